@@ -1,0 +1,3 @@
+if(ACTUON_TOOLS)
+  add_subdirectory(arm)
+endif()
