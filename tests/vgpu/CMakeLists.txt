@@ -1,0 +1,36 @@
+if(NOT ACTUON_HAVE_CUDA)
+  message(STATUS "The virtual GPU and its tests are left out: they need nvcc and cuda.h")
+  return()
+endif()
+
+set(driver_sources
+  driver/allocations.cpp driver/capture.cpp driver/contexts.cpp driver/control.cpp
+  driver/copies.cpp driver/device.cpp driver/driver.cpp driver/error_names.cpp driver/graphs.cpp
+  driver/modules.cpp driver/queue.cpp driver/streams.cpp error.cpp)
+set(ptx_sources
+  ptx/body.cpp ptx/decoder.cpp ptx/fatbin.cpp ptx/layout.cpp ptx/module.cpp ptx/slots.cpp
+  ptx/symbols.cpp ptx/tokens.cpp)
+set(interpreter_sources
+  machine/access.cpp machine/block.cpp machine/global_memory.cpp machine/registers.cpp
+  machine/shared_memory.cpp machine/warp.cpp
+  instructions/bits.cpp instructions/compare.cpp instructions/control.cpp instructions/convert.cpp
+  instructions/exchange.cpp instructions/floats.cpp instructions/halves.cpp
+  instructions/integer.cpp instructions/memory.cpp instructions/move.cpp instructions/table.cpp)
+
+# The interpreter is optimised in every kind of build. The driver is not worth the compile time.
+set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${ptx_sources} PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${driver_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+add_library(actuon_vgpu SHARED ${driver_sources} ${ptx_sources} ${interpreter_sources})
+actuon_configure(actuon_vgpu)
+target_include_directories(actuon_vgpu SYSTEM PUBLIC ${ACTUON_CUDA_INCLUDE_DIR})
+target_compile_options(actuon_vgpu PRIVATE -fwrapv -fno-strict-aliasing -fno-math-errno)
+target_link_libraries(actuon_vgpu PRIVATE Threads::Threads)
+# It stays loaded after dlclose, so that its counters outlive the code under test.
+target_link_options(actuon_vgpu PRIVATE LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(actuon_vgpu PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/vgpu)
+
+add_subdirectory(self_test)

@@ -1,0 +1,49 @@
+// What a test can ask of the virtual GPU. The product never includes this header.
+//
+// Find each function with dlsym on libcuda.so.1, or through ctypes:
+//   auto counter = reinterpret_cast<decltype(&actuon_vgpu_counter)>(dlsym(lib,
+//   "actuon_vgpu_counter"));
+// A NULL from dlsym means that the library is a real driver.
+
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/// The value of a counter, or -1 for an unknown name.
+///
+/// Totals since the process began:
+///   driver_calls, faults, graph_launches, kernel_launches (outside graphs), kernel_nodes_run,
+///   graphs_instantiated, device_allocations, device_bytes, pinned_allocations, pinned_bytes,
+///   reclaimed_objects (left for their context's destruction to release: leaks).
+/// Now:
+///   live_device_allocations, live_device_bytes, live_pinned_allocations, live_pinned_bytes,
+///   live_objects (allocations, modules, streams, events, graphs, executable graphs, created
+///   contexts and retains of the primary context).
+int64_t actuon_vgpu_counter(const char* name);
+
+/// The text of the last fault, or "". It stays valid until the next fault.
+const char* actuon_vgpu_last_fault(void);
+
+/// Makes the `count`th driver call from now (1 is the next) do nothing and return the CUresult
+/// `code`. A sticky code also loses the current context. A count of 0 cancels.
+void actuon_vgpu_fail_call(int64_t count, int code);
+
+/// Makes the next kernel or graph launch hang. Queries then say "not ready". A call that would
+/// block for ever is a fault, and loses the context with CUDA_ERROR_LAUNCH_TIMEOUT.
+void actuon_vgpu_hang_next_launch(void);
+
+/// Lets hung launches run.
+void actuon_vgpu_end_hang(void);
+
+/// Whether the calling thread is inside a driver call. Safe to call from malloc.
+int actuon_vgpu_inside_driver(void);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,81 @@
+#include "tests/vgpu/control.h"
+
+#include "tests/vgpu/driver/driver.h"
+
+using namespace actuon::vgpu;
+
+namespace {
+
+std::int64_t count_live_objects() {
+  const Driver& state = driver();
+  std::int64_t count = state.modules.objects.size() + state.streams.objects.size() +
+                       state.events.objects.size() + state.graphs.objects.size() +
+                       state.executable_graphs.objects.size();
+  for (const Residence residence : {Residence::Device, Residence::Pinned, Residence::Registered}) {
+    count += live_usage(residence).allocations;
+  }
+  for (const auto& [handle, context] : state.contexts.objects) {
+    count += context->references;
+  }
+  return count;
+}
+
+}  // namespace
+
+int64_t actuon_vgpu_counter(const char* name) {
+  const DriverScope scope;
+  const Counters& totals = driver().counters;
+  const Usage device = live_usage(Residence::Device);
+  const Usage pinned = live_usage(Residence::Pinned);
+  const std::pair<std::string_view, std::int64_t> counters[] = {
+      {"driver_calls", totals.driver_calls},
+      {"faults", totals.faults},
+      {"graph_launches", totals.graph_launches},
+      {"kernel_launches", totals.kernel_launches},
+      {"kernel_nodes_run", totals.kernel_nodes_run},
+      {"graphs_instantiated", totals.graphs_instantiated},
+      {"device_allocations", totals.device_allocations},
+      {"device_bytes", totals.device_bytes},
+      {"pinned_allocations", totals.pinned_allocations},
+      {"pinned_bytes", totals.pinned_bytes},
+      {"reclaimed_objects", totals.reclaimed_objects},
+      {"live_device_allocations", device.allocations},
+      {"live_device_bytes", device.bytes},
+      {"live_pinned_allocations", pinned.allocations},
+      {"live_pinned_bytes", pinned.bytes},
+      {"live_objects", count_live_objects()},
+  };
+  for (const auto& [known, value] : counters) {
+    if (known == name) {
+      return value;
+    }
+  }
+  return -1;
+}
+
+const char* actuon_vgpu_last_fault() {
+  const DriverScope scope;
+  return driver().last_fault.c_str();
+}
+
+void actuon_vgpu_fail_call(int64_t count, int code) {
+  const DriverScope scope;
+  driver().calls_until_failure = count;
+  driver().injected_failure = static_cast<CUresult>(code);
+}
+
+void actuon_vgpu_hang_next_launch() {
+  const DriverScope scope;
+  driver().hang_next_launch = true;
+  driver().hanging = true;
+}
+
+void actuon_vgpu_end_hang() {
+  const DriverScope scope;
+  driver().hang_next_launch = false;
+  driver().hanging = false;
+}
+
+int actuon_vgpu_inside_driver() {
+  return this_thread().inside_driver ? 1 : 0;
+}

@@ -1,0 +1,118 @@
+// The things that a driver hands out.
+
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+#include <thread>
+#include <variant>
+#include <vector>
+
+#include "tests/vgpu/machine/block.h"
+
+namespace actuon::vgpu {
+
+struct Context;
+struct Stream;
+
+struct Module {
+  Context* context = nullptr;
+  std::vector<CUfunction> functions;
+  std::vector<std::uint64_t> variables;
+};
+
+struct KernelFunction {
+  Context* context = nullptr;
+  std::shared_ptr<const Kernel> kernel;
+  std::uint32_t max_dynamic_shared_bytes = 0;
+};
+
+/// What a stream or a graph node does. The first alternative does nothing.
+using Work = std::variant<std::monostate, Launch, Copy, Fill>;
+
+/// Nodes by their index in a graph.
+using NodeSet = std::set<std::size_t>;
+
+struct Node {
+  Work work;
+  NodeSet dependencies;
+  CUfunction function = nullptr;  ///< Of a kernel node.
+  CUgraphNode handle = nullptr;
+};
+
+/// Belongs to no context.
+struct Graph {
+  std::vector<Node> nodes;
+};
+
+struct ExecutableGraph {
+  Context* context = nullptr;
+  std::vector<Node> nodes;
+  /// For each node, one bit for each earlier node from which a path leads to it.
+  std::vector<std::vector<std::uint64_t>> ancestors;
+  /// Whether a node has a peer that it neither precedes nor follows.
+  std::vector<bool> has_peer;
+
+  bool has_path(std::size_t earlier, std::size_t later) const {
+    return (ancestors[later][earlier / 64] >> earlier % 64 & 1) != 0;
+  }
+};
+
+/// The moment at which a stream has finished its first `count` tasks.
+struct Milestone {
+  std::shared_ptr<Stream> stream;
+  std::uint64_t count = 0;
+};
+
+struct Task {
+  Work work;
+  std::shared_ptr<const ExecutableGraph> graph;
+  std::vector<Milestone> after;
+  std::shared_ptr<std::vector<std::byte>> staging;  ///< The source of a copy from pageable memory.
+  std::shared_ptr<double> timestamp;                ///< Of an event, in milliseconds.
+  bool hangs = false;
+};
+
+struct Capture {
+  Graph graph;
+  Stream* origin = nullptr;
+  std::vector<std::shared_ptr<Stream>> streams;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::thread::id thread;
+  bool invalidated = false;
+  bool ended = false;
+};
+
+struct Stream {
+  Context* context = nullptr;
+  bool blocking = true;  ///< Whether it is ordered with the legacy stream.
+  std::deque<Task> tasks;
+  std::uint64_t finished = 0;
+  std::uint64_t polled = 0;  ///< The furthest milestone that a query has found not ready.
+
+  std::shared_ptr<Capture> capture;
+  NodeSet frontier;  ///< What the next captured node depends on.
+};
+
+struct Event {
+  Context* context = nullptr;
+  bool timed = true;
+  Milestone milestone;  ///< Without a stream until it is recorded.
+  std::shared_ptr<double> timestamp;
+
+  std::shared_ptr<Capture> capture;
+  NodeSet frontier;
+};
+
+struct Context {
+  CUcontext handle = nullptr;
+  /// Retains of the primary context; 1 for a created one. At 0 it is destroyed.
+  int references = 0;
+  CUresult lost = CUDA_SUCCESS;  ///< The sticky error.
+  std::shared_ptr<Stream> legacy_stream;
+  /// With the legacy stream, and destroyed ones that still have work.
+  std::vector<std::shared_ptr<Stream>> streams;
+};
+
+}  // namespace actuon::vgpu

@@ -1,0 +1,179 @@
+#include "tests/vgpu/machine/access.h"
+
+#include <cinttypes>
+
+namespace actuon::vgpu {
+namespace {
+
+using Addresses = Lanes<std::uint64_t>;
+
+[[noreturn, gnu::noinline]] void fault_at(const Warp& warp, int lane, CUresult code,
+                                          const char* problem, const Request& request,
+                                          std::uint64_t address) {
+  static constexpr const char* kNames[] = {"global", "shared", "local", "parameter", "generic"};
+  const std::string place = request.space == Space::Global ? warp.block().global.describe(address)
+                                                           : format("address 0x%" PRIx64, address);
+  warp.fault(lane, code,
+             format("%s %s of %u bytes at %s %s", problem, request.writes ? "write" : "read",
+                    request.bytes, kNames[static_cast<int>(request.space)], place.c_str()));
+}
+
+void check_alignment(const Warp& warp, const Request& request, int lane, std::uint64_t address) {
+  if ((address & (request.bytes - 1)) != 0) [[unlikely]] {
+    fault_at(warp, lane, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned", request, address);
+  }
+}
+
+Allocation& find_allocation(const Warp& warp, const Request& request, int lane,
+                            std::uint64_t address) {
+  Allocation* allocation = warp.block().global.find(address);
+  if (allocation == nullptr || !allocation->contains(address, request.bytes)) {
+    fault_at(warp, lane, CUDA_ERROR_ILLEGAL_ADDRESS, "out-of-bounds", request, address);
+  }
+  if (!allocation->on_host() && allocation->owner != warp.block().launch.owner) {
+    fault_at(warp, lane, CUDA_ERROR_ILLEGAL_ADDRESS, "cross-context", request, address);
+  }
+  return *allocation;
+}
+
+[[noreturn, gnu::noinline]] void fault_undefined(const Warp& warp, int lane,
+                                                 std::uint64_t address) {
+  warp.fault(lane, CUDA_ERROR_LAUNCH_FAILED,
+             "read of undefined global memory at " + warp.block().global.describe(address));
+}
+
+void locate_global(Warp& warp, const Request request, const Addresses& addresses, LaneMask lanes,
+                   Access& access) {
+  const bool collecting = warp.block().global.collecting();
+  Allocation* allocation = nullptr;
+  for (const int lane : EachLane{lanes}) {
+    const std::uint64_t address = addresses[lane];
+    check_alignment(warp, request, lane, address);
+    if (allocation == nullptr || !allocation->contains(address, request.bytes)) {
+      allocation = &find_allocation(warp, request, lane, address);
+    }
+    const std::uint64_t offset = address - allocation->address;
+    access.pointers[lane] = allocation->data + offset;
+
+    if (allocation->on_host()) [[unlikely]] {
+      if (!request.writes && !allocation->is_defined(offset, request.bytes)) {
+        fault_undefined(warp, lane, address);
+      }
+      if (collecting) {
+        allocation->touch(offset, request.bytes, request.writes);
+      }
+      continue;
+    }
+    const std::uint32_t bits = ByteSet::bits(offset, request.bytes);
+    if (request.writes) {
+      allocation->defined.word(offset) |= bits;
+    } else if ((allocation->defined.word(offset) & bits) != bits) {
+      fault_undefined(warp, lane, address);
+    }
+    if (collecting) {
+      (request.writes ? allocation->written : allocation->read).word(offset) |= bits;
+      allocation->touched_pages[offset / kPageBytes] = 1;
+    }
+  }
+}
+
+void locate_in_shared(Warp& warp, const Request& request, const Addresses& addresses,
+                      LaneMask lanes, Access& access) {
+  SharedAccess shared{.bytes = request.bytes, .lanes = lanes};
+  std::copy(addresses.begin(), addresses.end(), shared.addresses.begin());
+  check_shared(warp, shared, request.writes);
+  for (const int lane : EachLane{lanes}) {
+    access.pointers[lane] = warp.block().shared.data() + shared.addresses[lane];
+  }
+}
+
+/// Local memory and parameters.
+void locate_in_layout(Warp& warp, const Request& request, const Addresses& addresses,
+                      LaneMask lanes, Access& access) {
+  const Launch& launch = warp.block().launch;
+  const bool local = request.space == Space::Local;
+  const Layout& layout = local ? launch.kernel->local_layout : launch.kernel->parameter_layout;
+  if (!local && request.writes) {
+    fault_at(warp, first_lane(lanes), CUDA_ERROR_INVALID_ADDRESS_SPACE, "forbidden", request,
+             addresses[first_lane(lanes)]);
+  }
+  auto* parameters = const_cast<std::byte*>(launch.parameters.data());
+  std::optional<std::uint64_t> checked;
+  for (const int lane : EachLane{lanes}) {
+    const std::uint64_t address = addresses[lane];
+    if (address != checked) {
+      check_alignment(warp, request, lane, address);
+      if (!layout.contains(address, request.bytes)) {
+        fault_at(warp, lane, CUDA_ERROR_ILLEGAL_ADDRESS, "out-of-bounds", request, address);
+      }
+      checked = address;
+    }
+    access.pointers[lane] = (local ? warp.local_memory(lane) : parameters) + address;
+  }
+  access.local |= local ? lanes : 0;
+}
+
+void locate_in_space(Warp& warp, const Request& request, const Addresses& addresses, LaneMask lanes,
+                     Access& access) {
+  if (request.space == Space::Global) {
+    locate_global(warp, request, addresses, lanes, access);
+  } else if (request.space == Space::Shared) {
+    locate_in_shared(warp, request, addresses, lanes, access);
+  } else {
+    locate_in_layout(warp, request, addresses, lanes, access);
+  }
+}
+
+void locate_generic(Warp& warp, Request request, Addresses& addresses, LaneMask lanes,
+                    Access& access) {
+  for (const Space space : {Space::Shared, Space::Local, Space::Parameter}) {
+    LaneMask inside = 0;
+    for (const int lane : EachLane{lanes}) {
+      if (addresses[lane] - window_of(space) <= UINT32_MAX) {
+        addresses[lane] -= window_of(space);
+        inside |= kLaneBits[lane];
+      }
+    }
+    if (inside != 0) {
+      request.space = space;
+      locate_in_space(warp, request, addresses, inside, access);
+      lanes &= ~inside;
+    }
+  }
+  request.space = Space::Global;
+  locate_global(warp, request, addresses, lanes, access);
+}
+
+}  // namespace
+
+void fault_misaligned(const Warp& warp, const SharedAccess& access) {
+  int lane = first_lane(access.lanes);
+  while (access.addresses[lane] % access.bytes == 0) {
+    ++lane;
+  }
+  warp.fault(lane, CUDA_ERROR_MISALIGNED_ADDRESS,
+             format("misaligned access of %u bytes at shared address 0x%x", access.bytes,
+                    access.addresses[lane]));
+}
+
+void locate(Warp& warp, const Request& request, LaneMask lanes, Access& access) {
+  static std::array<std::byte, 32> unused_bytes;
+  warp.require_defined(request.base, lanes, "the address");
+  const Type type = request.base.bytes == 8 ? kU64 : kU32;
+  const std::uint64_t wrap = type == kU64 ? UINT64_MAX : UINT32_MAX;
+  Addresses addresses = warp.read_extended(request.base, type);
+  for (std::uint64_t& address : addresses) {
+    address = (address + request.offset) & wrap;
+  }
+  if (lanes != kAllLanes) {
+    access.pointers.fill(unused_bytes.data());
+  }
+  access.local = 0;
+  if (request.space == Space::Generic) {
+    locate_generic(warp, request, addresses, lanes, access);
+  } else {
+    locate_in_space(warp, request, addresses, lanes, access);
+  }
+}
+
+}  // namespace actuon::vgpu

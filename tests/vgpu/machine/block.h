@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "tests/vgpu/machine/global_memory.h"
+#include "tests/vgpu/machine/shared_memory.h"
+#include "tests/vgpu/machine/warp.h"
+
+namespace actuon::vgpu {
+
+struct Launch {
+  std::shared_ptr<const Kernel> kernel;
+  Dimensions grid{};
+  Dimensions block{};
+  std::uint32_t dynamic_shared_bytes = 0;
+  std::vector<std::byte> parameters;  ///< Laid out by the kernel's `parameter_layout`.
+  const void* owner = nullptr;        ///< Whose device memory the kernel may use.
+};
+
+/// What the warps of the running block share.
+struct Block {
+  const Launch& launch;
+  GlobalMemory& global;
+  SharedMemory shared;
+  Dimensions index{};
+  std::uint32_t votes = 0;  ///< The threads that brought a true predicate to this barrier.
+
+  Dimensions thread_index(std::uint32_t thread) const;
+  std::string describe_thread(std::uint32_t thread) const;
+
+  /// `lane` waits at a barrier, while `other_thread` is at `elsewhere` (null if it has exited).
+  [[noreturn]] void fault_divergent_barrier(const Warp& warp, int lane, std::uint32_t other_thread,
+                                            const Instruction* elsewhere) const;
+};
+
+/// Runs the blocks one after another. Throws an `Error` at the first fault.
+void run_kernel(const Launch& launch, GlobalMemory& global);
+
+}  // namespace actuon::vgpu

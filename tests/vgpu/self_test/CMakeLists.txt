@@ -1,0 +1,32 @@
+execute_process(COMMAND ${ACTUON_NVCC} --list-gpu-arch OUTPUT_VARIABLE known_architectures)
+set(newest 90)
+set(targets -gencode=arch=compute_80,code=[sm_80,compute_80]
+  -gencode=arch=compute_90,code=compute_90)
+if(known_architectures MATCHES compute_110)
+  set(newest 110)
+  list(APPEND targets -gencode=arch=compute_110,code=compute_110)
+endif()
+
+set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
+add_custom_command(OUTPUT ${fatbin}
+  COMMAND ${ACTUON_NVCC} -fatbin --no-compress -std=c++17 ${targets} -I${PROJECT_SOURCE_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${fatbin}
+  DEPENDS kernels.cu expressions.h
+  VERBATIM)
+
+actuon_test(vgpu_test
+  SOURCES driver_test.cpp faults_test.cpp gpu.cpp graphs_test.cpp instructions_test.cpp
+          kernels_test.cpp ${fatbin}
+  LINKS actuon_vgpu Threads::Threads
+  ENVIRONMENT ACTUON_VGPU_DEVICE=h100)
+target_compile_definitions(vgpu_test PRIVATE
+  ACTUON_VGPU_KERNELS="${fatbin}" ACTUON_VGPU_NEWEST=${newest})
+# Unlike the default RUNPATH, an RPATH wins over a real driver on LD_LIBRARY_PATH.
+target_link_options(vgpu_test PRIVATE LINKER:--disable-new-dtags)
+
+foreach(device a100 orin thor)
+  add_test(NAME vgpu_test_${device} COMMAND vgpu_test --test-suite=kernels)
+  set_tests_properties(vgpu_test_${device} PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=${device})
+endforeach()
+add_test(NAME vgpu_test_none COMMAND vgpu_test "--test-suite=no device" --no-skip)
+set_tests_properties(vgpu_test_none PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=none)
