@@ -49,14 +49,19 @@ struct Lanewise<function> {
   template <std::size_t... index>
   static void apply(Warp& warp, const Operand* operands, LaneMask lanes,
                     std::index_sequence<index...> /*inputs*/) {
+    const bool whole = lanes == kAllLanes && (warp.undefined(operands[1 + index]) | ...) == 0;
     const void* inputs[] = {warp.values<Stored<Inputs>>(operands[1 + index])...};
-    Lanes<Stored<Result>> results;
+    auto* results = warp.values<Stored<Result>>(whole ? operands[0] : kScratchResult);
+    ACTUON_INDEPENDENT_LANES
     for (int lane = 0; lane < kWarpSize; ++lane) {
       results[lane] =
           function(static_cast<Inputs>(static_cast<const Stored<Inputs>*>(inputs[index])[lane])...);
     }
-    warp.mark(operands[0], lanes, (warp.undefined(operands[1 + index]) | ...));
-    warp.write(operands[0], results, lanes);
+    if (whole) [[likely]] {
+      warp.mark(operands[0], kAllLanes, 0);
+    } else {
+      warp.deliver_scratch_result(operands[0], lanes);
+    }
   }
 };
 

@@ -75,22 +75,48 @@ void store(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   }
 }
 
+using FourWords = uint32_t __attribute__((vector_size(16)));
+
+template <int count>
+FourWords read_words(const std::byte* source) {
+  if constexpr (count == 4) {
+    FourWords words;
+    std::memcpy(&words, source, sizeof words);
+    return words;
+  } else {
+    uint32_t words[2] = {};
+    std::memcpy(words, source, count * sizeof(uint32_t));
+    return FourWords{words[0], words[1]};
+  }
+}
+
+std::array<FourWords, 4> transpose(FourWords a, FourWords b, FourWords c, FourWords d) {
+  const auto low = [](FourWords x, FourWords y) { return FourWords{x[0], y[0], x[1], y[1]}; };
+  const auto high = [](FourWords x, FourWords y) { return FourWords{x[2], y[2], x[3], y[3]}; };
+  return {low(low(a, c), low(b, d)), high(low(a, c), low(b, d)), low(high(a, c), high(b, d)),
+          high(high(a, c), high(b, d))};
+}
+
 /// Loads `count` words a lane from `source(lane)`, and deals them out to as many registers.
 template <int count, typename Source>
 void gather_words(Warp& warp, const Instruction& instruction, LaneMask lanes, Source source) {
-  uint32_t rows[kWarpSize * count];
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    std::memcpy(&rows[lane * count], source(lane), count * sizeof(uint32_t));
+  Lanes<uint32_t> partial[count];
+  uint32_t* columns[count];
+  for (int part = 0; part < count; ++part) {
+    const Operand output = instruction.operands[part];
+    columns[part] = lanes == kAllLanes ? warp.values<uint32_t>(output) : partial[part].data();
+    warp.mark(output, lanes, 0);
   }
-  Lanes<uint32_t> columns[count];
-  for (int lane = 0; lane < kWarpSize; ++lane) {
+  for (int lane = 0; lane < kWarpSize; lane += 4) {
+    const auto words =
+        transpose(read_words<count>(source(lane)), read_words<count>(source(lane + 1)),
+                  read_words<count>(source(lane + 2)), read_words<count>(source(lane + 3)));
     for (int part = 0; part < count; ++part) {
-      columns[part][lane] = rows[lane * count + part];
+      std::memcpy(columns[part] + lane, &words[part], sizeof(FourWords));
     }
   }
-  for (int part = 0; part < count; ++part) {
-    warp.mark(instruction.operands[part], lanes, 0);
-    warp.write(instruction.operands[part], columns[part], lanes);
+  for (int part = 0; part < count && lanes != kAllLanes; ++part) {
+    warp.write(instruction.operands[part], partial[part], lanes);
   }
 }
 

@@ -36,43 +36,66 @@ Allocation& find_allocation(const Warp& warp, const Request& request, int lane,
   return *allocation;
 }
 
-[[noreturn, gnu::noinline]] void fault_undefined(const Warp& warp, int lane,
-                                                 std::uint64_t address) {
-  warp.fault(lane, CUDA_ERROR_LAUNCH_FAILED,
-             "read of undefined global memory at " + warp.block().global.describe(address));
+/// The usual access: aligned, defined, and inside one device allocation. Returns false otherwise,
+/// and may be followed by the full check.
+template <bool writes, bool collecting>
+bool locate_usual(Allocation& allocation, std::uint32_t bytes, const Addresses& addresses,
+                  LaneMask lanes, Access& access) {
+  const std::uint64_t begin = allocation.address;
+  const std::uint64_t last = allocation.bytes - bytes;
+  const std::uint32_t first_bits = ByteSet::bits(0, bytes);
+  std::byte* data = allocation.data;
+  std::uint32_t* defined = &allocation.defined.word(0);
+  std::uint32_t* touched = &(writes ? allocation.written : allocation.read).word(0);
+  std::uint8_t* touched_pages = allocation.touched_pages.data();
+  for (const int lane : EachLane{lanes}) {
+    const std::uint64_t offset = addresses[lane] - begin;
+    const std::uint32_t bits = first_bits << offset % 32;
+    if (offset > last || (offset & (bytes - 1)) != 0 ||
+        (!writes && (~defined[offset / 32] & bits) != 0)) {
+      return false;
+    }
+    access.pointers[lane] = data + offset;
+    if (writes) {
+      defined[offset / 32] |= bits;
+    }
+    if (collecting && (~touched[offset / 32] & bits) != 0) {
+      touched[offset / 32] |= bits;
+      touched_pages[offset / kPageBytes] = 1;
+    }
+  }
+  return true;
 }
 
-void locate_global(Warp& warp, const Request request, const Addresses& addresses, LaneMask lanes,
+void locate_global(Warp& warp, const Request& request, const Addresses& addresses, LaneMask lanes,
                    Access& access) {
   const bool collecting = warp.block().global.collecting();
-  Allocation* allocation = nullptr;
+  const int first = first_lane(lanes);
+  check_alignment(warp, request, first, addresses[first]);
+  Allocation* allocation = &find_allocation(warp, request, first, addresses[first]);
+  const auto usual = request.writes
+                         ? (collecting ? locate_usual<true, true> : locate_usual<true, false>)
+                         : (collecting ? locate_usual<false, true> : locate_usual<false, false>);
+  if (!allocation->on_host() && usual(*allocation, request.bytes, addresses, lanes, access)) {
+    return;
+  }
+
   for (const int lane : EachLane{lanes}) {
     const std::uint64_t address = addresses[lane];
     check_alignment(warp, request, lane, address);
-    if (allocation == nullptr || !allocation->contains(address, request.bytes)) {
+    if (!allocation->contains(address, request.bytes)) {
       allocation = &find_allocation(warp, request, lane, address);
     }
     const std::uint64_t offset = address - allocation->address;
     access.pointers[lane] = allocation->data + offset;
-
-    if (allocation->on_host()) [[unlikely]] {
-      if (!request.writes && !allocation->is_defined(offset, request.bytes)) {
-        fault_undefined(warp, lane, address);
-      }
-      if (collecting) {
-        allocation->touch(offset, request.bytes, request.writes);
-      }
-      continue;
-    }
-    const std::uint32_t bits = ByteSet::bits(offset, request.bytes);
     if (request.writes) {
-      allocation->defined.word(offset) |= bits;
-    } else if ((allocation->defined.word(offset) & bits) != bits) {
-      fault_undefined(warp, lane, address);
+      allocation->defined.assign(offset, request.bytes, true);
+    } else if (!allocation->is_defined(offset, request.bytes)) {
+      warp.fault(lane, CUDA_ERROR_LAUNCH_FAILED,
+                 "read of undefined global memory at " + warp.block().global.describe(address));
     }
     if (collecting) {
-      (request.writes ? allocation->written : allocation->read).word(offset) |= bits;
-      allocation->touched_pages[offset / kPageBytes] = 1;
+      allocation->touch(offset, request.bytes, request.writes);
     }
   }
 }
@@ -140,8 +163,10 @@ void locate_generic(Warp& warp, Request request, Addresses& addresses, LaneMask 
       lanes &= ~inside;
     }
   }
-  request.space = Space::Global;
-  locate_global(warp, request, addresses, lanes, access);
+  if (lanes != 0) {
+    request.space = Space::Global;
+    locate_global(warp, request, addresses, lanes, access);
+  }
 }
 
 }  // namespace
@@ -159,11 +184,16 @@ void fault_misaligned(const Warp& warp, const SharedAccess& access) {
 void locate(Warp& warp, const Request& request, LaneMask lanes, Access& access) {
   static std::array<std::byte, 32> unused_bytes;
   warp.require_defined(request.base, lanes, "the address");
-  const Type type = request.base.bytes == 8 ? kU64 : kU32;
-  const std::uint64_t wrap = type == kU64 ? UINT64_MAX : UINT32_MAX;
-  Addresses addresses = warp.read_extended(request.base, type);
-  for (std::uint64_t& address : addresses) {
-    address = (address + request.offset) & wrap;
+  Addresses addresses;
+  const std::int64_t offset = request.offset;
+  if (request.base.bytes == 8) {
+    const std::uint64_t* base = warp.values<std::uint64_t>(request.base);
+    std::transform(base, base + kWarpSize, addresses.begin(),
+                   [offset](std::uint64_t value) { return value + offset; });
+  } else {
+    const std::uint32_t* base = warp.values<std::uint32_t>(request.base);
+    std::transform(base, base + kWarpSize, addresses.begin(),
+                   [offset](std::uint32_t value) -> std::uint32_t { return value + offset; });
   }
   if (lanes != kAllLanes) {
     access.pointers.fill(unused_bytes.data());

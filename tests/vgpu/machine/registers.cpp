@@ -90,6 +90,11 @@ void Warp::blend(void* destination, const void* results, std::size_t bytes, Lane
   }
 }
 
+void Warp::deliver_scratch_result(Operand operand, LaneMask lanes) {
+  mark(operand, lanes, undefined_inputs());
+  blend(&slots_[operand.slot], &slots_[kScratchResult.slot], operand.bytes, lanes);
+}
+
 Lanes<std::uint64_t> Warp::read_extended(Operand operand, Type type) {
   Lanes<std::uint64_t> results;
   if (operand.bytes == 8) {

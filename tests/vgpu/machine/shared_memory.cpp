@@ -16,9 +16,10 @@ SharedMemory::SharedMemory(const Kernel& kernel, std::uint32_t dynamic_bytes, in
       dynamic_address_(layout_.place(dynamic_bytes, kernel.dynamic_shared_alignment)),
       cell_shift_(std::countr_zero(kernel.smallest_shared_access)),
       data_(layout_.extent()),
-      cells_(layout_.extent() >> cell_shift_),
-      unwritten_(cells_.size()),
-      unsettled_(cells_.size()),
+      writers_(layout_.extent() >> cell_shift_),
+      readers_(writers_.size()),
+      unwritten_(writers_.size()),
+      unsettled_(writers_.size()),
       warp_clocks_(warp_count) {}
 
 void SharedMemory::start() {
@@ -118,36 +119,40 @@ void SharedMemory::check_read(const Warp& warp, const SharedAccess& access) {
               lane, CUDA_ERROR_LAUNCH_FAILED,
               format("read of undefined shared memory at address 0x%x", cell << cell_shift_));
         }
-        check_order(warp, lane, cells_[cell].write, address, "a read follows a write");
+        check_order(warp, lane, writers_[cell], address, "a read follows a write");
       }
     }
   }
   if (pending_reads_.size() == kMaxPendingReads) {
     record_reads({0, UINT32_MAX});
   }
-  pending_reads_.push_back({access, visit_by(warp, access.lanes)});
+  pending_reads_.emplace_back(access, visit_by(warp, access.lanes));
   pending_ranges_.push_back({access.lowest, access.highest + access.bytes});
 }
 
 void SharedMemory::check_write(const Warp& warp, const SharedAccess& access) {
   check_bounds(warp, access, "write");
   record_reads({access.lowest, access.highest + access.bytes});
-  Visit visit = visit_by(warp, 0);
-  const std::uint32_t cells_per_lane = access.bytes >> cell_shift_;
-  for (const int lane : EachLane{access.lanes}) {
-    const std::uint32_t address = access.addresses[lane];
-    const std::uint32_t first = address >> cell_shift_;
-    visit.lanes = kLaneBits[lane];
-    for (std::uint32_t index = first; index < first + cells_per_lane; ++index) {
-      Cell& cell = cells_[index];
-      if (std::max(cell.write.time, cell.read.time) >= last_barrier_) {
-        check_order(warp, lane, cell.write, address, "a write follows a write");
-        check_order(warp, lane, cell.read, address, "a write follows a read");
-        check_order(warp, lane, cell.other_read, address, "a write follows a read");
+  const bool has_readers = last_recorded_read_ >= last_barrier_;
+  const Time last_barrier = last_barrier_;
+  const int shift = cell_shift_;
+  const std::uint32_t cells_per_lane = access.bytes >> shift;
+  Visit* writers = writers_.data();
+  std::uint8_t* unwritten = unwritten_.data();
+  std::uint8_t* unsettled = unsettled_.data();
+  const Visit visit = visit_by(warp, 0);
+  for (std::uint32_t part = 0; part < cells_per_lane; ++part) {
+    for (const int lane : EachLane{access.lanes}) {
+      const std::uint32_t cell = (access.addresses[lane] >> shift) + part;
+      if (has_readers || writers[cell].time >= last_barrier) {
+        check_order(warp, lane, writers[cell], cell << shift, "a write follows a write");
+        check_order(warp, lane, readers_[cell].read, cell << shift, "a write follows a read");
+        check_order(warp, lane, readers_[cell].other_read, cell << shift, "a write follows a read");
       }
-      cell.write = visit;
-      unwritten_[index] = 0;
-      unsettled_[index] = 1;
+      writers[cell] = visit;
+      writers[cell].lanes = kLaneBits[lane];
+      unwritten[cell] = 0;
+      unsettled[cell] = 1;
     }
   }
 }
@@ -174,13 +179,14 @@ void SharedMemory::record_reads(Range range) {
 
 /// Reads arrive here in any order. Of one warp's reads, a cell keeps the latest.
 void SharedMemory::record(const PendingRead& read) {
+  last_recorded_read_ = clock_;
   Visit visit = read.visit;
   for (const int lane : EachLane{read.access.lanes}) {
     const std::uint32_t address = read.access.addresses[lane];
     visit.lanes = kLaneBits[lane];
     for (std::uint32_t index = address >> cell_shift_;
          index < (address + read.access.bytes) >> cell_shift_; ++index) {
-      Cell& cell = cells_[index];
+      Readers& cell = readers_[index];
       if (cell.read.time >= last_barrier_ && cell.read.warp != visit.warp) {
         cell.other_read = visit;
       } else if (cell.read.time == visit.time) {

@@ -45,13 +45,12 @@ class SharedMemory {
     LaneMask lanes = 0;
     int warp = 0;
   };
-  /// The history of as many bytes as the kernel's smallest access has.
-  struct Cell {
-    Visit write;
+  struct Readers {
     Visit read;
     Visit other_read;  ///< By another warp than `read`.
   };
   struct PendingRead {
+    PendingRead(const SharedAccess& what, const Visit& who) : access(what), visit(who) {}
     SharedAccess access;
     Visit visit;
   };
@@ -77,7 +76,11 @@ class SharedMemory {
   std::uint32_t dynamic_address_;
   int cell_shift_;
   std::vector<std::byte> data_;
-  std::vector<Cell> cells_;
+
+  // A cell is as many bytes as the kernel's smallest access has.
+  std::vector<Visit> writers_;
+  std::vector<Readers> readers_;
+  Time last_recorded_read_ = 0;
 
   // One flag a cell. A settled cell was written, but not since the last barrier, so anyone may
   // read it. Cells outside every variable are never written.

@@ -8,6 +8,13 @@
 #include "tests/vgpu/error.h"
 #include "tests/vgpu/ptx/kernel.h"
 
+// Two registers are the same or do not overlap, so a loop over lanes needs no aliasing checks.
+#ifdef __clang__
+#define ACTUON_INDEPENDENT_LANES
+#else
+#define ACTUON_INDEPENDENT_LANES _Pragma("GCC ivdep")
+#endif
+
 namespace actuon::vgpu {
 
 struct Block;
@@ -64,6 +71,7 @@ class Warp {
   void write(Operand operand, const Lanes<T>& results, LaneMask lanes) {
     T* destination = values<T>(operand);
     if (lanes == kAllLanes) {
+      ACTUON_INDEPENDENT_LANES
       for (int lane = 0; lane < kWarpSize; ++lane) {
         destination[lane] = results[lane];
       }
@@ -71,6 +79,9 @@ class Warp {
       blend(destination, results.data(), sizeof(T), lanes);
     }
   }
+
+  /// Writes `kScratchResult` to a register, which becomes undefined where an input is.
+  void deliver_scratch_result(Operand operand, LaneMask lanes);
 
   /// Reads a register of any width as `type`, extended to 64 bits by that type's signedness.
   Lanes<std::uint64_t> read_extended(Operand operand, Type type);

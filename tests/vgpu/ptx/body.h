@@ -23,7 +23,4 @@ void decode_body(const Function& entry, const Functions& functions,
 /// Replaces virtual register numbers by slots of the register file.
 void assign_slots(Kernel& kernel, std::uint32_t register_count);
 
-/// Slots below this are for a handler's own use.
-inline constexpr std::uint32_t kScratchSlots = 4;
-
 }  // namespace actuon::vgpu

@@ -58,6 +58,10 @@ struct Operand {
   std::uint32_t negated : 1 = 0;
 };
 
+/// The first slots are for handlers: three for altered inputs, then two for a result on its way.
+inline constexpr Operand kScratchResult{3};
+inline constexpr std::uint32_t kScratchSlots = 5;
+
 struct Instruction {
   Handler execute = nullptr;
   bool guarded = false;
