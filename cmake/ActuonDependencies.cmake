@@ -1,5 +1,4 @@
 find_package(Threads REQUIRED)
-find_package(Flatbuffers REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(actuon_xxhash INTERFACE)
 target_include_directories(actuon_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
