@@ -65,6 +65,7 @@ int attribute_of(const Profile& profile, CUdevice_attribute attribute) {
       return kWarpSize;
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK:
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR:
+      return kRegistersPerBlock;
     case CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY:
       return 65536;
     case CU_DEVICE_ATTRIBUTE_MAX_PITCH:

@@ -24,6 +24,7 @@ struct Profile {
 
 inline constexpr std::uint32_t kDefaultSharedBytes = 48 * 1024;
 inline constexpr std::uint32_t kMaxThreadsPerBlock = 1024;
+inline constexpr std::uint32_t kRegistersPerBlock = 65536;
 inline constexpr Dimensions kMaxBlock{1024, 1024, 64};
 inline constexpr Dimensions kMaxGrid{INT32_MAX, 65535, 65535};
 

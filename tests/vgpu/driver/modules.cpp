@@ -30,18 +30,20 @@ void load(CUmodule& handle, const void* image) {
   };
 
   const int architecture = driver().profile->architecture;
+  DeviceCode code = select_code(&required(static_cast<const char*>(image)), architecture);
   std::vector<Kernel> kernels;
   try {
-    const char& first_byte = required(static_cast<const char*>(image));
-    kernels = load_ptx(select_ptx(&first_byte, architecture), architecture, place);
+    kernels = load_ptx(std::move(code.ptx), architecture, place);
   } catch (const Error&) {
     release_variables(*module);
     throw;
   }
   for (Kernel& kernel : kernels) {
     const std::uint32_t spare_shared = kDefaultSharedBytes - kernel.shared_layout.packed_bytes();
-    module->functions.push_back(driver().functions.add(std::make_shared<KernelFunction>(
-        KernelFunction{&context, std::make_shared<Kernel>(std::move(kernel)), spare_shared})));
+    const std::uint32_t registers = code.registers[kernel.name];
+    module->functions.push_back(
+        driver().functions.add(std::make_shared<KernelFunction>(KernelFunction{
+            &context, std::make_shared<Kernel>(std::move(kernel)), spare_shared, registers})));
   }
   handle = driver().modules.add(module);
 }
@@ -56,6 +58,12 @@ void check_size(const Kernel& kernel, const char* what, const Dimensions& size,
   }
 }
 
+/// Each quarter of a multiprocessor has its own registers, which a thread takes in eights.
+std::uint32_t threads_that_fit(const KernelFunction& function) {
+  const std::uint32_t per_warp = std::max((function.registers + 7) / 8 * 8, 8U) * kWarpSize;
+  return kRegistersPerBlock / 4 / per_warp * 4 * kWarpSize;
+}
+
 void check_limits(const KernelFunction& function, const Launch& launch) {
   const Kernel& kernel = *function.kernel;
   check_size(kernel, "grid", launch.grid, kMaxGrid);
@@ -64,6 +72,11 @@ void check_limits(const KernelFunction& function, const Launch& launch) {
   if (volume(launch.block) > max_threads) {
     fail(CUDA_ERROR_INVALID_VALUE, "kernel %s: expected at most %u threads a block, got %" PRIu64,
          kernel.name.c_str(), max_threads, volume(launch.block));
+  }
+  if (volume(launch.block) > threads_that_fit(function)) {
+    fail(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+         "kernel %s: expected at most %u threads of %u registers, got %" PRIu64,
+         kernel.name.c_str(), threads_that_fit(function), function.registers, volume(launch.block));
   }
   const Dimensions& required_block = kernel.required_block;
   if (volume(required_block) != 0 && launch.block != required_block) {
@@ -99,7 +112,10 @@ const std::byte* find_argument_buffer(const Kernel& kernel, void** extra) {
 int attribute_of(const KernelFunction& function, CUfunction_attribute attribute) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-      return std::min(function.kernel->max_threads, kMaxThreadsPerBlock);
+      return std::min(
+          {function.kernel->max_threads, kMaxThreadsPerBlock, threads_that_fit(function)});
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+      return function.registers;
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
       return function.kernel->shared_layout.packed_bytes();
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:

@@ -26,6 +26,7 @@ struct KernelFunction {
   Context* context = nullptr;
   std::shared_ptr<const Kernel> kernel;
   std::uint32_t max_dynamic_shared_bytes = 0;
+  std::uint32_t registers = 0;  ///< For each thread; 0 if unknown.
 };
 
 /// What a stream or a graph node does. The first alternative does nothing.

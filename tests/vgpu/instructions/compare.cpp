@@ -114,6 +114,21 @@ void set_value_from_halves(Warp& warp, const Instruction& instruction, LaneMask 
   warp.write(operands[0], results, lanes);
 }
 
+/// `set` on 32-bit values likewise.
+template <typename T>
+void set_value(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  const auto& operands = instruction.operands;
+  const std::uint32_t truth =
+      instruction.type == kF32 ? std::bit_cast<std::uint32_t>(1.0F) : UINT32_MAX;
+  Lanes<std::uint32_t> results{};
+  for (const int lane : EachLane{compare<T>(warp.values<T>(operands[1]),
+                                            warp.values<T>(operands[2]), instruction.variant)}) {
+    results[lane] = truth;
+  }
+  warp.mark(operands[0], lanes, warp.undefined_inputs());
+  warp.write(operands[0], results, lanes);
+}
+
 std::uint32_t take_outcomes(Decoder& decoder) {
   // Unsigned comparisons have names of their own. The others are listed by their outcomes.
   constexpr std::uint32_t kUnsigned[] = {kLess, kLess | kEqual, kGreater, kGreater | kEqual};
@@ -163,11 +178,20 @@ Handler decode_set_predicate(Decoder& decoder) {
 
 Handler decode_set_value(Decoder& decoder) {
   decoder.instruction().variant = take_outcomes(decoder);
-  decoder.output(decoder.take_type());
+  const Type result = decoder.take_type();
   const Type type = decoder.instruction().source_type = decoder.take_type();
+  decoder.output(result);
   decoder.input(type);
   decoder.input(type);
-  return set_value_from_halves;
+  if (type.is_half() && result.kind != Kind::Float && result.bytes <= 4) {
+    return set_value_from_halves;
+  }
+  if (type.bytes != 4 || result.bytes != 4 || result.is_half()) {
+    return nullptr;
+  }
+  return type == kF32                ? set_value<float>
+         : type.kind == Kind::Signed ? set_value<std::int32_t>
+                                     : set_value<std::uint32_t>;
 }
 
 template <Logic logic>
@@ -198,7 +222,7 @@ std::span<const Opcode> compare_opcodes() {
       {"mov", Serves::Predicates, decode_copy<false>},
       {"not", Serves::Predicates, decode_copy<true>},
       {"or", Serves::Predicates, decode_logic<Logic::Or>},
-      {"set", Serves::Halves, decode_set_value},
+      {"set", Serves::Any, decode_set_value},
       {"setp", Serves::Any, decode_set_predicate},
       {"xor", Serves::Predicates, decode_logic<Logic::Xor>},
   };

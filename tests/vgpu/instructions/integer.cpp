@@ -45,6 +45,11 @@ struct Maximum {
   static T apply(T a, T b) { return std::max(a, b); }
 };
 
+template <typename T>
+struct AddDistance {
+  static T apply(T a, T b, T c) { return c + (a < b ? b - a : a - b); }
+};
+
 // PTX leaves the result of a division by zero to the machine.
 template <typename T>
 struct Divide {
@@ -208,6 +213,7 @@ std::span<const Opcode> integer_opcodes() {
       {"mul", Serves::Integers, decode_multiply<false>},
       {"neg", Serves::Integers, decode_by_width<Negate>},
       {"rem", Serves::Integers, decode_by_integer_type<Remainder>},
+      {"sad", Serves::Integers, decode_by_integer_type<AddDistance>},
       {"sub", Serves::Integers, decode_plain_or_with_carry<kDifference, decode_by_width<Subtract>>},
       {"subc", Serves::Integers, decode_with_carry<kDifference, true>},
   };

@@ -54,7 +54,7 @@ void load(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
       T element;
       std::memcpy(&element, access.pointers[lane] + part * sizeof(T), sizeof(T));
-      values[lane] = static_cast<uint64_t>(element);
+      values[lane] = static_cast<uint64_t>(+element);
     }
     const Operand output = instruction.operands[part];
     warp.mark(output, lanes, undefined_local(warp, access, part * sizeof(T), sizeof(T)));

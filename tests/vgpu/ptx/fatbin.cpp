@@ -1,3 +1,5 @@
+#include <elf.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -8,7 +10,6 @@ namespace actuon::vgpu {
 namespace {
 
 constexpr char kFatbinMagic[] = "\x50\xED\x55\xBA";
-constexpr char kElfMagic[] = "\177ELF";
 
 struct FatbinHeader {
   std::uint32_t magic;
@@ -76,15 +77,70 @@ const Entry* newest(const std::vector<Entry>& entries, std::uint16_t kind, unsig
   return best;
 }
 
+/// A record of a cubin's `.nv.info` section. One of the sized form has `value` bytes after it.
+struct InfoRecord {
+  std::uint8_t form;
+  std::uint8_t attribute;
+  std::uint16_t value;
+};
+
+constexpr std::uint8_t kSizedForm = 4;
+constexpr std::uint8_t kRegisterCountAttribute = 0x2F;
+
+template <typename T>
+T read_at(const Entry& cubin, std::uint64_t offset) {
+  if (offset > cubin.header.payload_bytes || sizeof(T) > cubin.header.payload_bytes - offset) {
+    fail(CUDA_ERROR_INVALID_IMAGE, "the cubin for sm_%u is damaged", cubin.header.architecture);
+  }
+  T value;
+  std::memcpy(&value, cubin.payload + offset, sizeof value);
+  return value;
+}
+
+std::string string_at(const Entry& cubin, std::uint64_t offset) {
+  std::string text;
+  while (const char character = read_at<char>(cubin, offset++)) {
+    text += character;
+  }
+  return text;
+}
+
+std::map<std::string, std::uint32_t> read_register_counts(const Entry& cubin) {
+  const auto header = read_at<Elf64_Ehdr>(cubin, 0);
+  const auto section = [&](std::uint32_t index) {
+    return read_at<Elf64_Shdr>(cubin, header.e_shoff + index * sizeof(Elf64_Shdr));
+  };
+  std::map<std::string, std::uint32_t> counts;
+  for (std::uint32_t index = 0; index < header.e_shnum; ++index) {
+    const Elf64_Shdr info = section(index);
+    if (string_at(cubin, section(header.e_shstrndx).sh_offset + info.sh_name) != ".nv.info") {
+      continue;
+    }
+    const Elf64_Shdr symbols = section(info.sh_link);
+    for (std::uint64_t at = info.sh_offset; at < info.sh_offset + info.sh_size;) {
+      const auto record = read_at<InfoRecord>(cubin, at);
+      at += sizeof record;
+      if (record.attribute == kRegisterCountAttribute) {
+        const auto [number, count] = read_at<std::array<std::uint32_t, 2>>(cubin, at);
+        const auto symbol =
+            read_at<Elf64_Sym>(cubin, symbols.sh_offset + number * sizeof(Elf64_Sym));
+        counts[string_at(cubin, section(symbols.sh_link).sh_offset + symbol.st_name)] = count;
+      }
+      at += record.form == kSizedForm ? record.value : 0;
+    }
+  }
+  return counts;
+}
+
 }  // namespace
 
-std::string select_ptx(const void* image, int architecture) {
+DeviceCode select_code(const void* image, int architecture) {
   const auto* bytes = static_cast<const char*>(image);
-  if (std::strncmp(bytes, kElfMagic, 4) == 0) {
+  if (std::strncmp(bytes, ELFMAG, SELFMAG) == 0) {
     fail(CUDA_ERROR_NOT_SUPPORTED, "expected PTX or a fatbin that holds PTX, got a cubin");
   }
   if (std::strncmp(bytes, kFatbinMagic, 4) != 0) {
-    return bytes;
+    return {bytes};
   }
 
   // A driver prefers a cubin, so the PTX that stands for it is the one that it was built from.
@@ -102,7 +158,11 @@ std::string select_ptx(const void* image, int architecture) {
   if ((ptx->header.flags & kCompressedFlags) != 0) {
     fail(CUDA_ERROR_NOT_SUPPORTED, "the fatbin is compressed; build it with --no-compress");
   }
-  return {ptx->payload, strnlen(ptx->payload, ptx->header.payload_bytes)};
+  DeviceCode code{{ptx->payload, strnlen(ptx->payload, ptx->header.payload_bytes)}};
+  if (cubin != nullptr) {
+    code.registers = read_register_counts(*cubin);
+  }
+  return code;
 }
 
 }  // namespace actuon::vgpu

@@ -1,7 +1,7 @@
 execute_process(COMMAND ${ACTUON_NVCC} --list-gpu-arch OUTPUT_VARIABLE known_architectures)
 set(newest 90)
 set(targets -gencode=arch=compute_80,code=[sm_80,compute_80]
-  -gencode=arch=compute_90,code=compute_90)
+  -gencode=arch=compute_90,code=[sm_90,compute_90])
 if(known_architectures MATCHES compute_110)
   set(newest 110)
   list(APPEND targets -gencode=arch=compute_110,code=compute_110)

@@ -232,3 +232,10 @@ TEST_CASE_FIXTURE(Gpu, "more than 48 KiB of shared memory needs the opt-in, up t
   CHECK(run("write_dynamic_shared", {1, 1, static_cast<unsigned>(limit)}, limit / 4 - 1) ==
         CUDA_SUCCESS);
 }
+
+TEST_CASE_FIXTURE(Gpu, "a block must fit the registers that the cubin uses") {
+  const CUdeviceptr memory = zeros(4 * 1124);
+  CHECK(run("hold_many_registers", {1, 512}, memory) == CUDA_SUCCESS);
+  CHECK_FAULT(run("hold_many_registers", {1, 513}, memory), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+              "at most 512 threads of 1");
+}

@@ -206,3 +206,15 @@ KERNEL shuffle_in_some(int* out, int lanes, unsigned members) {
   }
   __syncthreads();
 }
+
+KERNEL hold_many_registers(volatile int* memory) {
+  int values[100];
+#pragma unroll
+  for (int index = 0; index < 100; ++index) {
+    values[index] = memory[index];
+  }
+#pragma unroll
+  for (int index = 0; index < 100; ++index) {
+    memory[100 + threadIdx.x] = values[99 - index];
+  }
+}
