@@ -1,0 +1,94 @@
+// What a bundle says about a policy beside its program. These structs refer to strings and arrays
+// that they do not own. Enumerators are stored in bundles: append only.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/program/program.h"
+
+namespace actuon {
+
+enum class InputKind : std::uint8_t { Vector, Image };
+enum class PixelFormat : std::uint8_t { None, Rgb8, Bgr8, Gray8 };
+
+/// One feature of an observation. Its buffer holds it densely.
+struct Input {
+  const char* name = "";  ///< LeRobot's: "observation.images.front".
+  InputKind kind = InputKind::Vector;
+  PixelFormat format = PixelFormat::None;
+  Dims shape;  ///< Of float32 for a vector; [height, width, channels] of uint8 for an image.
+  BufferId buffer = kNoBuffer;
+};
+
+enum class JointKind : std::uint8_t { Unknown, Position, Velocity };
+
+/// One column of the action. An empty string or a NaN means "unknown".
+struct Joint {
+  const char* name = "";
+  const char* unit = "";
+  JointKind kind = JointKind::Unknown;
+  float minimum = __builtin_nanf("");  ///< Over the training data, in robot units.
+  float maximum = __builtin_nanf("");
+  float spread = 1;  ///< Robot units per normalised unit; errors are divided by it. Positive.
+};
+
+struct MetadataEntry {
+  const char* key = "";
+  const char* value = "";
+};
+
+struct Signature {
+  const char* policy = "";      ///< LeRobot's policy type.
+  const char* robot_type = "";  ///< Empty if unknown.
+  float frame_rate = 0;         ///< Ticks per second; 0 if unknown.
+  std::span<const Input> inputs;
+  std::span<const Joint> joints;
+  std::uint32_t chunk_length = 0;
+  /// The output buffer of the chunk: [chunk_length, joints] of float32, in robot units.
+  BufferId chunk_buffer = kNoBuffer;
+  std::span<const MetadataEntry> metadata;
+};
+
+enum class Trigger : std::uint8_t { Reset, Tick, FirstChunk, Chunk };
+
+struct ScheduleEntry {
+  Trigger trigger = Trigger::Chunk;
+  MethodId method = 0;
+};
+
+enum class Playback : std::uint8_t {
+  Queue,     ///< Play the first `actions_per_chunk` actions, then compute the next chunk.
+  Ensemble,  ///< Compute a chunk each tick, and average all that predict the present tick.
+};
+
+struct Schedule {
+  std::span<const ScheduleEntry> entries;  ///< Those that are due run in this order.
+  Playback playback = Playback::Queue;
+  std::uint32_t actions_per_chunk = 1;
+  /// The i-th oldest prediction of a tick weighs `exp(-ensemble_coefficient * i)`.
+  float ensemble_coefficient = 0;
+};
+
+enum class CallKind : std::uint8_t { Step, PredictChunk };
+
+struct TestCall {
+  CallKind kind = CallKind::Step;
+  std::span<const std::uint32_t> inputs;  ///< For each input of the signature, an index of `blobs`.
+  std::span<const float> expected;        ///< PyTorch's action or chunk, in robot units.
+};
+
+/// Calls that follow a reset.
+struct TestCase {
+  const char* name = "";
+  std::uint64_t seed = 0;
+  float tolerance = 0;  ///< Of each value, in normalised units.
+  std::span<const TestCall> calls;
+};
+
+struct TestCases {
+  std::span<const std::span<const std::byte>> blobs;  ///< Each the bytes of one input buffer.
+  std::span<const TestCase> cases;
+};
+
+}  // namespace actuon

@@ -1,0 +1,51 @@
+// The container: a header, a table of sections, and the sections, which tile the rest of the file.
+// All integers are little-endian.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace actuon {
+
+static_assert(std::endian::native == std::endian::little && sizeof(std::size_t) == 8);
+
+constexpr std::array<char, 8> kMagic{'A', 'C', 'T', 'U', 'O', 'N', '\r', '\n'};
+constexpr std::uint32_t kFormatVersion = 1;
+
+/// The bits of `Header::required_features` that this runtime has. A writer sets a bit when ignoring
+/// a newer field or section would change the actions.
+constexpr std::uint64_t kKnownFeatures = 0;
+
+/// The header and table fill one page, and every section starts on a page.
+constexpr std::size_t kPageBytes = 4096;
+constexpr std::size_t kMaxSections = 64;
+
+/// Constants stand in the weights section in buffer order, each on a multiple of this.
+constexpr std::size_t kWeightAlignment = 64;
+
+/// A reader checks and then skips a kind that it does not know.
+enum class SectionKind : std::uint32_t { Program = 1, Weights = 2, TestCases = 3, Provenance = 4 };
+
+struct SectionEntry {
+  SectionKind kind;
+  std::uint32_t reserved;
+  std::uint64_t offset;
+  std::uint64_t bytes;     ///< Zeros follow, up to the next page.
+  std::uint64_t checksum;  ///< XXH3-64 of the section and those zeros.
+};
+
+struct Header {
+  std::array<char, 8> magic;
+  std::uint32_t format_version;
+  std::uint32_t section_count;
+  std::uint64_t checksum;  ///< XXH3-64 of this page, with this field zero.
+  std::uint64_t required_features;
+  std::uint64_t file_bytes;
+  std::array<SectionEntry, kMaxSections> sections;
+  std::array<std::byte, kPageBytes - 40 - kMaxSections * sizeof(SectionEntry)> reserved;
+};
+static_assert(sizeof(Header) == kPageBytes);
+
+}  // namespace actuon

@@ -1,0 +1,36 @@
+// Whole bundles in host memory, for tools: writing one, and reading one back.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/bundle/contents.h"
+#include "platform/status.h"
+
+namespace actuon::compiler {
+
+/// Everything in a bundle. It refers to memory that it does not own.
+struct BundleContents {
+  std::span<const Buffer> buffers;
+  std::span<const Method> methods;
+  Signature signature;
+  Schedule schedule;
+  std::vector<std::span<const std::byte>> constants;  ///< By buffer; empty for other kinds.
+  TestCases tests;
+  std::span<const std::byte> provenance;  ///< The section's bytes; may be empty.
+};
+
+/// Writes `contents` to `path` and syncs it. It does not verify them: opening does.
+Status write_bundle(const BundleContents& contents, const std::string& path);
+
+/// A verified bundle and the memory that `contents` refers to.
+struct BundleFile {
+  BundleContents contents;
+  std::shared_ptr<void> storage;
+};
+Result<BundleFile> read_bundle(const std::string& path);
+
+}  // namespace actuon::compiler
