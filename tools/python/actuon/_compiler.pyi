@@ -1,0 +1,182 @@
+"""The graph builder and compiler. Internal: the exporter is its only caller.
+
+Shapes and axes are PyTorch's, of rank 0 to 6; an axis may be negative. Tensors have no layout:
+the compiler chooses that. Arrays are copied, and may have any strides.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Unary: TypeAlias = Literal[
+    "negate", "abs", "exp", "log", "sqrt", "tanh", "sigmoid", "relu", "gelu", "gelu_tanh", "silu"
+]
+_Binary: TypeAlias = Literal["add", "subtract", "multiply", "divide", "maximum", "minimum"]
+_Array: TypeAlias = NDArray[np.float32] | NDArray[np.uint8]
+
+class Error(Exception):
+    """A refusal. The message names the thing, what was expected and what came."""
+
+class Value:
+    """A tensor of the builder that made it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+
+class Builder:
+    def __init__(self) -> None: ...
+    def set_source(
+        self, name: str, operator: str, module: str = "", file: str = "", line: int = 0
+    ) -> None:
+        """Starts a source node, to which the following calls belong. Needed before the first."""
+
+    def input(
+        self,
+        name: str,
+        kind: Literal["vector", "image"],
+        shape: Sequence[int],
+        format: Literal["none", "rgb8", "bgr8", "gray8"] = "none",
+    ) -> Value:
+        """The signature's next input: float32, or for an image uint8 [height, width, channels]."""
+
+    def constant(self, array: _Array) -> Value: ...
+    def reshape(self, value: Value, shape: Sequence[int]) -> Value:
+        """Also squeezes, unsqueezes and flattens. Every size is given: there is no -1."""
+
+    def permute(self, value: Value, axes: Sequence[int]) -> Value: ...
+    def slice(self, value: Value, axis: int, start: int, stop: int, step: int = 1) -> Value:
+        """Needs 0 <= start < stop <= size and step >= 1."""
+
+    def expand(self, value: Value, shape: Sequence[int]) -> Value:
+        """Broadcasts as NumPy does."""
+
+    def concatenate(self, values: Sequence[Value], axis: int) -> Value: ...
+    def to_float(self, value: Value) -> Value: ...
+    def unary(self, opcode: _Unary, value: Value) -> Value: ...
+    def binary(self, opcode: _Binary, left: Value | float, right: Value | float) -> Value:
+        """Broadcasts. The result is float32, also where an operand is uint8."""
+
+    def matmul(self, left: Value, right: Value) -> Value:
+        """[..., rows, depth] @ [..., depth, columns]; the leading axes broadcast."""
+
+    def linear(self, value: Value, weight: Value, bias: Value | None = None) -> Value:
+        """[..., depth] with weight [columns, depth] and bias [columns]."""
+
+    def convolution(
+        self,
+        value: Value,
+        weight: Value,
+        bias: Value | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        dilation: Sequence[int],
+        groups: int = 1,
+    ) -> Value:
+        """[batch, channels, 1 to 3 spatial axes]. Each list has one entry per spatial axis."""
+
+    def max_pool(
+        self,
+        value: Value,
+        size: Sequence[int],
+        stride: Sequence[int],
+        padding: Sequence[int],
+        dilation: Sequence[int],
+        ceil_mode: bool = False,
+    ) -> Value:
+        """Axes and lists as for `convolution`."""
+
+    def norm(
+        self,
+        kind: Literal["layer", "rms"],
+        value: Value,
+        axes: int,
+        scale: Value | None,
+        shift: Value | None,
+        epsilon: float,
+    ) -> Value:
+        """Over the last `axes` axes, whose shape `scale` and `shift` have."""
+
+    def softmax(self, value: Value, axis: int) -> Value: ...
+    def attention(
+        self, query: Value, key: Value, value: Value, mask: Value | None, scale: float
+    ) -> Value:
+        """[batch, heads, tokens, depth] each. The mask is added to the scores, and broadcasts."""
+
+    def compile(self, chunk: Value) -> Compiled:
+        """Compiles the method "chunk", whose result is float32 [chunk length, joints].
+
+        The builder is used up: any later call is refused.
+        """
+
+class Source:
+    """A node of the traced graph."""
+
+    name: str
+    operator: str
+    module: str
+    file: str
+    line: int
+    fate: Literal["step", "folded", "dead"]
+    removed_by: str
+    """The pass that folded it or found it dead; empty if it is in a step."""
+
+class Step:
+    operator: str
+    input_shapes: list[tuple[int, ...] | None]
+    output_shape: tuple[int, ...]
+    sources: list[int]
+    """Indices of `Compiled.sources`."""
+    passes: list[str]
+
+class Joint:
+    """An empty string or a NaN means "unknown". `spread` is robot units per normalised unit."""
+
+    def __init__(
+        self,
+        name: str = "",
+        unit: str = "",
+        kind: Literal["unknown", "position", "velocity"] = "unknown",
+        minimum: float = ...,
+        maximum: float = ...,
+        spread: float = 1.0,
+    ) -> None: ...
+
+class TestCall:
+    def __init__(
+        self,
+        kind: Literal["step", "predict_chunk"],
+        inputs: Sequence[int],
+        expected: NDArray[np.float32],
+    ) -> None:
+        """`inputs` has an index of the blobs for each input of the signature."""
+
+class TestCase:
+    def __init__(
+        self, name: str, tolerance: float, calls: Sequence[TestCall], seed: int = 0
+    ) -> None: ...
+
+class Compiled:
+    @property
+    def steps(self) -> list[Step]: ...
+    @property
+    def sources(self) -> list[Source]: ...
+    def write(
+        self,
+        path: str,
+        *,
+        policy: str,
+        joints: Sequence[Joint],
+        actions_per_chunk: int,
+        playback: Literal["queue", "ensemble"] = "queue",
+        ensemble_coefficient: float = 0.0,
+        robot_type: str = "",
+        frame_rate: float = 0.0,
+        metadata: Sequence[tuple[str, str]] = (),
+        blobs: Sequence[bytes] = (),
+        cases: Sequence[TestCase] = (),
+    ) -> None:
+        """Writes and syncs `path` itself, as often as wanted. Opening the bundle verifies it."""
