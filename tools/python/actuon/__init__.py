@@ -1,0 +1,1 @@
+"""Runs a trained LeRobot policy from one bundle file, without PyTorch."""
