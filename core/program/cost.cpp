@@ -1,0 +1,50 @@
+#include "core/program/schema.h"
+
+namespace actuon {
+namespace {
+
+std::uint64_t flops_per_element(const Operator& op, std::span<const View> inputs) {
+  if (std::holds_alternative<Matmul>(op)) {
+    return 2 * inputs[Matmul::kLeft].shape[2];
+  }
+  if (std::holds_alternative<Convolution>(op)) {
+    const Dims& weight = inputs[Convolution::kWeight].shape;
+    return 2 * element_count(weight) / weight[0];
+  }
+  if (const auto* pool = std::get_if<Pool>(&op)) {
+    return std::int64_t{pool->size[0]} * pool->size[1] * pool->size[2];
+  }
+  if (const auto* pointwise = std::get_if<Pointwise>(&op)) {
+    std::uint64_t operations = 0;
+    for (const Instruction& instruction : pointwise->instructions()) {
+      operations += arity_of(instruction.opcode) > 0 ? 1 : 0;
+    }
+    return operations;
+  }
+  // Norm and softmax each make two reductions and about three operations on every element.
+  return std::holds_alternative<Copy>(op) ? 0 : 5;
+}
+
+}  // namespace
+
+std::uint64_t count_flops(const Operator& op, std::span<const View> inputs, const View& output) {
+  const std::uint64_t outputs = element_count(output.shape);
+  if (std::holds_alternative<Attention>(op)) {
+    const std::uint64_t queried = element_count(inputs[Attention::kQuery].shape);
+    return 2 * (queried + outputs) * inputs[Attention::kKey].shape[2];
+  }
+  return outputs * flops_per_element(op, inputs);
+}
+
+std::uint64_t count_bytes(const View& view) {
+  if (!view.present()) {
+    return 0;
+  }
+  std::uint64_t bytes = size_of(view.type);
+  for (int axis = 0; axis < view.shape.rank; ++axis) {
+    bytes *= view.strides[axis] != 0 ? view.shape[axis] : 1;
+  }
+  return bytes;
+}
+
+}  // namespace actuon

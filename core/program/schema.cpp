@@ -1,0 +1,282 @@
+#include "core/program/schema.h"
+
+#include <cinttypes>
+#include <cmath>
+
+namespace actuon {
+namespace {
+
+using Inputs = std::span<const View>;
+
+/// Far above any real window, and low enough that window arithmetic cannot overflow.
+constexpr std::int32_t kMaxWindowValue = 1 << 15;
+
+Status check_slot_count(Inputs inputs, std::size_t expected) {
+  if (inputs.size() != expected) {
+    return invalid_argument("expected %zu input slots, got %zu", expected, inputs.size());
+  }
+  return ok();
+}
+
+template <typename Enum>
+Status check_enum(const char* name, Enum value, int count) {
+  if (static_cast<int>(value) >= count) {
+    return unsupported("%s number %d is unknown to this runtime", name, static_cast<int>(value));
+  }
+  return ok();
+}
+
+/// A required float32 operand of the given rank.
+Status check_operand(const char* name, const View& view, int rank) {
+  if (!view.present()) {
+    return invalid_argument("%s is missing", name);
+  }
+  if (view.type != DType::F32) {
+    return invalid_argument("%s: expected float32, got %s", name, name_of(view.type));
+  }
+  if (view.shape.rank != rank) {
+    return invalid_argument("%s: expected rank %d, got shape %s", name, rank,
+                            text_of(view.shape).c_str());
+  }
+  return ok();
+}
+
+/// A float32 operand of the given shape, if it is present.
+Status check_fit(const char* name, const View& view, const Dims& shape) {
+  if (!view.present()) {
+    return ok();
+  }
+  if (view.shape != shape) {
+    return invalid_argument("%s: expected shape %s, got %s", name, text_of(shape).c_str(),
+                            text_of(view.shape).c_str());
+  }
+  return check_operand(name, view, shape.rank);
+}
+
+Result<TensorType> after_epilogue(const Epilogue& epilogue, Inputs inputs, const Dims& shape) {
+  ACTUON_TRY(check_enum("activation", epilogue.first, kActivationCount));
+  ACTUON_TRY(check_enum("activation", epilogue.last, kActivationCount));
+  ACTUON_TRY(check_fit("bias", inputs[Epilogue::kBias], {shape[shape.rank - 1]}));
+  ACTUON_TRY(check_fit("gate", inputs[Epilogue::kGate], shape));
+  ACTUON_TRY(check_fit("residual", inputs[Epilogue::kResidual], shape));
+  return TensorType{DType::F32, shape};
+}
+
+Status check_window_value(const char* name, std::int64_t value, int least) {
+  if (value < least || value > kMaxWindowValue) {
+    return invalid_argument("window %s: expected %d to %d, got %" PRId64, name, least,
+                            kMaxWindowValue, value);
+  }
+  return ok();
+}
+
+/// `input` with each spatial size replaced by the number of places that the window takes.
+Result<Dims> slide(const Window& window, const Dims& size, const Dims& input) {
+  Dims output = input;
+  for (int axis = 0; axis < 3; ++axis) {
+    ACTUON_TRY(check_window_value("size", size[axis], 1));
+    ACTUON_TRY(check_window_value("stride", window.stride[axis], 1));
+    ACTUON_TRY(check_window_value("dilation", window.dilation[axis], 1));
+    ACTUON_TRY(check_window_value("padding", window.pad_before[axis], 0));
+    ACTUON_TRY(check_window_value("padding", window.pad_after[axis], 0));
+    const std::int64_t padded = input[axis + 1] + window.pad_before[axis] + window.pad_after[axis];
+    const std::int64_t reach = (size[axis] - 1) * window.dilation[axis] + 1;
+    if (reach > padded || padded > kMaxElements) {
+      return invalid_argument(
+          "a window that spans %" PRId64 " does not fit a padded size of %" PRId64, reach, padded);
+    }
+    output[axis + 1] = (padded - reach) / window.stride[axis] + 1;
+  }
+  return output;
+}
+
+Result<TensorType> infer(const Matmul& op, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, Epilogue::kSlotCount));
+  const View& left = inputs[Matmul::kLeft];
+  const View& right = inputs[Matmul::kRight];
+  ACTUON_TRY(check_operand("left", left, 3));
+  ACTUON_TRY(check_operand("right", right, 3));
+  ACTUON_TRY(check_fit("right", right, {left.shape[0], right.shape[1], left.shape[2]}));
+  return after_epilogue(op.epilogue, inputs, {left.shape[0], left.shape[1], right.shape[1]});
+}
+
+Result<TensorType> infer(const Convolution& op, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, Epilogue::kSlotCount));
+  ACTUON_TRY(check_operand("input", inputs[Convolution::kInput], 5));
+  ACTUON_TRY(check_operand("weight", inputs[Convolution::kWeight], 5));
+  const Dims& input = inputs[Convolution::kInput].shape;
+  const Dims& weight = inputs[Convolution::kWeight].shape;
+  if (op.groups < 1 || weight[0] % op.groups != 0 || weight[4] * op.groups != input[4]) {
+    return invalid_argument("weight %s in %d groups does not fit input %s", text_of(weight).c_str(),
+                            op.groups, text_of(input).c_str());
+  }
+  ACTUON_ASSIGN(Dims output, slide(op.window, {weight[1], weight[2], weight[3]}, input));
+  output[4] = weight[0];
+  return after_epilogue(op.epilogue, inputs, output);
+}
+
+Result<TensorType> infer(const Attention& op, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, Attention::kSlotCount));
+  ACTUON_TRY(check_operand("query", inputs[Attention::kQuery], 4));
+  ACTUON_TRY(check_operand("key", inputs[Attention::kKey], 4));
+  ACTUON_TRY(check_operand("value", inputs[Attention::kValue], 4));
+  const Dims& query = inputs[Attention::kQuery].shape;
+  const Dims& key = inputs[Attention::kKey].shape;
+  const std::int64_t value_depth = inputs[Attention::kValue].shape[3];
+  if (query[1] % key[1] != 0) {
+    return invalid_argument("%" PRId64 " heads are not a multiple of %" PRId64 " key heads",
+                            query[1], key[1]);
+  }
+  if (!std::isfinite(op.scale)) {
+    return invalid_argument("scale: expected a finite number, got %g", op.scale);
+  }
+  ACTUON_TRY(check_fit("key", inputs[Attention::kKey], {query[0], key[1], key[2], query[3]}));
+  ACTUON_TRY(check_fit("value", inputs[Attention::kValue], {key[0], key[1], key[2], value_depth}));
+  ACTUON_TRY(check_fit("mask", inputs[Attention::kMask], {query[0], query[1], query[2], key[2]}));
+  return TensorType{DType::F32, {query[0], query[1], query[2], value_depth}};
+}
+
+Result<TensorType> infer(const Norm& op, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, Epilogue::kSlotCount));
+  ACTUON_TRY(check_enum("norm", op.kind, kNormKindCount));
+  if (!std::isfinite(op.epsilon) || op.epsilon < 0) {
+    return invalid_argument("epsilon: expected a finite number from 0, got %g", op.epsilon);
+  }
+  const View& input = inputs[Norm::kInput];
+  ACTUON_TRY(check_operand("input", input, 3));
+  ACTUON_TRY(check_fit("scale", inputs[Norm::kScale], {input.shape[2]}));
+  return after_epilogue(op.epilogue, inputs, input.shape);
+}
+
+Result<TensorType> infer(const Softmax& /*op*/, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, 1));
+  ACTUON_TRY(check_operand("input", inputs[0], 3));
+  return TensorType{DType::F32, inputs[0].shape};
+}
+
+Result<TensorType> infer(const Pool& op, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, 1));
+  ACTUON_TRY(check_enum("pool", op.kind, kPoolKindCount));
+  ACTUON_TRY(check_operand("input", inputs[0], 5));
+  ACTUON_ASSIGN(const Dims output,
+                slide(op.window, {op.size[0], op.size[1], op.size[2]}, inputs[0].shape));
+  return TensorType{DType::F32, output};
+}
+
+bool is_float(DType type) {
+  return type == DType::F32 || type == DType::F16 || type == DType::BF16;
+}
+
+Status check_expression(const Pointwise& op, std::size_t input_count) {
+  if (op.length < 1 || op.length > Pointwise::kMaxInstructions) {
+    return invalid_argument("expected 1 to %d instructions, got %d", Pointwise::kMaxInstructions,
+                            op.length);
+  }
+  for (int index = 0; index < op.length; ++index) {
+    const Instruction& instruction = op.code[index];
+    ACTUON_TRY(check_enum("opcode", instruction.opcode, kOpcodeCount));
+    if (instruction.opcode == Opcode::Input && instruction.left >= input_count) {
+      return invalid_argument("instruction %d reads input %d of %zu", index, instruction.left,
+                              input_count);
+    }
+    const int arity = arity_of(instruction.opcode);
+    if ((arity >= 1 && instruction.left >= index) || (arity == 2 && instruction.right >= index)) {
+      return invalid_argument("instruction %d reads a result that does not precede it", index);
+    }
+    // Backends may form an unused operand's address without looking at the arity.
+    if (instruction.left >= Pointwise::kMaxInstructions ||
+        instruction.right >= Pointwise::kMaxInstructions) {
+      return invalid_argument("instruction %d has an operand out of range", index);
+    }
+  }
+  return ok();
+}
+
+Result<TensorType> infer(const Pointwise& op, Inputs inputs) {
+  if (inputs.empty() || inputs.size() > Pointwise::kMaxInputs) {
+    return invalid_argument("expected 1 to %d inputs, got %zu", Pointwise::kMaxInputs,
+                            inputs.size());
+  }
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const View& input = inputs[index];
+    if (!input.present()) {
+      return invalid_argument("input %zu is missing", index);
+    }
+    if (!is_float(input.type) && input.type != DType::U8) {
+      return invalid_argument("input %zu: expected a float type or uint8, got %s", index,
+                              name_of(input.type));
+    }
+    if (input.shape != inputs[0].shape) {
+      return invalid_argument("input %zu: expected shape %s, got %s", index,
+                              text_of(inputs[0].shape).c_str(), text_of(input.shape).c_str());
+    }
+  }
+  if (!is_float(op.result)) {
+    return invalid_argument("result: expected a float type, got %s", name_of(op.result));
+  }
+  ACTUON_TRY(check_expression(op, inputs.size()));
+  return TensorType{op.result, inputs[0].shape};
+}
+
+Result<TensorType> infer(const Copy& /*op*/, Inputs inputs) {
+  ACTUON_TRY(check_slot_count(inputs, 1));
+  if (!inputs[0].present()) {
+    return invalid_argument("input is missing");
+  }
+  return TensorType{inputs[0].type, inputs[0].shape};
+}
+
+/// std::visit may throw, so this walks the alternatives itself.
+template <std::size_t Index = 0>
+Result<TensorType> infer_any(const Operator& op, Inputs inputs) {
+  if constexpr (Index + 1 < std::variant_size_v<Operator>) {
+    if (op.index() != Index) {
+      return infer_any<Index + 1>(op, inputs);
+    }
+  }
+  return infer(*std::get_if<Index>(&op), inputs);
+}
+
+Result<TensorType> infer_checked(const Operator& op, Inputs inputs) {
+  for (const View& input : inputs) {
+    if (input.present()) {
+      ACTUON_TRY(check_shape(input.shape));
+    }
+  }
+  ACTUON_ASSIGN(const TensorType output, infer_any(op, inputs));
+  ACTUON_TRY(check_shape(output.shape).within("output"));
+  return output;
+}
+
+}  // namespace
+
+const char* name_of(const Operator& op) {
+  constexpr const char* kNames[] = {"matmul",  "convolution", "attention", "norm",
+                                    "softmax", "pool",        "pointwise", "copy"};
+  static_assert(std::size(kNames) == std::variant_size_v<Operator>);
+  return kNames[op.index()];
+}
+
+Status check_shape(const Dims& shape) {
+  if (shape.rank < 0 || shape.rank > kMaxRank) {
+    return invalid_argument("expected a rank up to %d, got %d", kMaxRank, shape.rank);
+  }
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 1 || __builtin_mul_overflow(count, size, &count) || count > kMaxElements) {
+      return invalid_argument("expected a shape of 1 to %" PRId64 " elements, got %s", kMaxElements,
+                              text_of(shape).c_str());
+    }
+  }
+  return ok();
+}
+
+Result<TensorType> infer_output(const Operator& op, Inputs inputs) {
+  Result<TensorType> output = infer_checked(op, inputs);
+  if (!output.ok()) {
+    return output.status().within("%s", name_of(op));
+  }
+  return output;
+}
+
+}  // namespace actuon
