@@ -1,0 +1,16 @@
+#pragma once
+
+#include "backends/reference/tensor.h"
+
+namespace actuon::reference {
+
+void compute(const Matmul& matmul, const Call& call);
+void compute(const Convolution& convolution, const Call& call);
+void compute(const Attention& attention, const Call& call);
+void compute(const Norm& norm, const Call& call);
+void compute(const Softmax& softmax, const Call& call);
+void compute(const Pool& pool, const Call& call);
+void compute(const Pointwise& pointwise, const Call& call);
+void compute(const Copy& copy, const Call& call);
+
+}  // namespace actuon::reference
