@@ -1,0 +1,41 @@
+"""Turns a LeRobot checkpoint into a bundle. Needs the extra `actuon[export]`."""
+
+import os
+from collections.abc import Callable
+
+from actuon import Error
+
+__all__ = ["export_policy"]
+
+
+def export_policy(
+    checkpoint: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    task: str | None = None,
+    dtype: str = "fp32",
+    progress: Callable[[str], object] | None = None,
+) -> None:
+    """Exports a policy with its saved processors, and checks the bundle against LeRobot.
+
+    Args:
+        checkpoint: A folder that LeRobot saved, or a string that is a Hugging Face Hub id.
+        output: The bundle. It appears whole or not at all; on failure an older file stays.
+        task: The instruction, for a policy that reads text. Any other policy refuses it.
+        dtype: The type of weights and arithmetic: "fp32".
+        progress: Called with a line of text at each stage.
+
+    Raises:
+        actuon.Error: The checkpoint is faulty, or the bundle could not reproduce it.
+    """
+    if dtype != "fp32":
+        raise Error(f"dtype: expected 'fp32', got {dtype!r}")
+    report = progress or (lambda line: None)
+
+    # These imports take seconds, which `actuon-export --help` should not pay.
+    report("Importing PyTorch and LeRobot")
+    try:
+        from actuon.export import stages
+    except ModuleNotFoundError as error:
+        raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
+    stages.run(checkpoint, output, task, report)
