@@ -1,14 +1,118 @@
+# Third-party libraries: an installed package first, and otherwise a pinned, hashed release. To
+# build offline from an unpacked release, set FETCHCONTENT_SOURCE_DIR_<NAME>.
+#
+# Defines actuon_flatbuffers, ACTUON_FLATC, actuon_xxhash and tomlplusplus::tomlplusplus; with
+# ACTUON_TOOLS, CLI11::CLI11 and nlohmann_json::nlohmann_json; with ACTUON_TESTS, doctest::doctest.
+# Only headers are used, so none of them is needed at run time.
+
+include(FetchContent)
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+
+option(ACTUON_FETCH_DEPENDENCIES "Use the pinned releases even where a package is installed" OFF)
+
 find_package(Threads REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-add_library(actuon_xxhash INTERFACE)
-target_include_directories(actuon_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
-add_library(actuon_flatbuffers INTERFACE)
-find_program(ACTUON_FLATC flatc REQUIRED)
-if(ACTUON_TESTS)
-  find_package(doctest REQUIRED)
-endif()
+
+# Unpacks a GitHub release without running its CMake files, and sets `source` to its folder.
+function(actuon_fetch name repository tag sha256)
+  message(NOTICE "Using the pinned release of ${name}, ${tag}")
+  FetchContent_Declare(${name} SOURCE_SUBDIR none URL_HASH SHA256=${sha256}
+    URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz)
+  FetchContent_MakeAvailable(${name})
+  set(source ${${name}_SOURCE_DIR} PARENT_SCOPE)
+endfunction()
+
+function(actuon_header_library target folder)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} SYSTEM INTERFACE ${folder})
+endfunction()
+
+# actuon_dependency(TARGET HEADER file | PACKAGE name version  RELEASE name repository tag sha256
+#                   [INCLUDE folder]): a header-only library. With PACKAGE, the installed package's
+# own CMake files define TARGET; without, finding HEADER is enough.
+function(actuon_dependency target)
+  cmake_parse_arguments(ARG "" "HEADER;INCLUDE" "PACKAGE;RELEASE" ${ARGN})
+  if(NOT TARGET ${target} AND NOT ACTUON_FETCH_DEPENDENCIES)
+    if(ARG_PACKAGE)
+      find_package(${ARG_PACKAGE} CONFIG QUIET)
+    else()
+      list(GET ARG_RELEASE 0 name)
+      string(TOUPPER ${name}_INCLUDE_DIR folder)
+      find_path(${folder} ${ARG_HEADER})
+      if(${folder})
+        actuon_header_library(${target} ${${folder}})
+      endif()
+    endif()
+  endif()
+  if(NOT TARGET ${target})
+    actuon_fetch(${ARG_RELEASE})
+    actuon_header_library(${target} ${source}/${ARG_INCLUDE})
+  endif()
+endfunction()
+
+# Generated code compiles only against the headers of the flatc that wrote it, so the installed
+# pair counts only if both have the same version. Sets `result` to that version, or to 0.
+function(actuon_installed_flatbuffers_version result)
+  set(${result} 0 PARENT_SCOPE)
+  find_program(ACTUON_FLATC flatc)
+  find_path(ACTUON_FLATBUFFERS_INCLUDE_DIR flatbuffers/base.h)
+  if(NOT ACTUON_FLATC OR NOT ACTUON_FLATBUFFERS_INCLUDE_DIR)
+    return()
+  endif()
+  execute_process(COMMAND ${ACTUON_FLATC} --version OUTPUT_VARIABLE banner)
+  string(REGEX MATCH "[0-9.]+" flatc_version "${banner}")
+  file(STRINGS ${ACTUON_FLATBUFFERS_INCLUDE_DIR}/flatbuffers/base.h definitions
+    REGEX "^#define FLATBUFFERS_VERSION_(MAJOR|MINOR|REVISION) ")
+  string(REGEX MATCHALL "[0-9]+" numbers "${definitions}")
+  list(JOIN numbers . header_version)
+  if(flatc_version VERSION_EQUAL header_version)
+    set(${result} ${header_version} PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(actuon_find_flatbuffers)
+  actuon_installed_flatbuffers_version(installed)
+  if(installed VERSION_GREATER_EQUAL 2.0.8 AND NOT ACTUON_FETCH_DEPENDENCIES)
+    actuon_header_library(actuon_flatbuffers ${ACTUON_FLATBUFFERS_INCLUDE_DIR})
+    return()
+  endif()
+  actuon_fetch(flatbuffers google/flatbuffers v2.0.8
+    f97965a727d26386afaefff950badef2db3ab6af9afe23ed6d94bfb65f95f37e)
+  actuon_header_library(actuon_flatbuffers ${source}/include)
+
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets the variables below override its options.
+  foreach(option BUILD_FLATHASH BUILD_FLATLIB BUILD_TESTS INSTALL)
+    set(FLATBUFFERS_${option} OFF)
+  endforeach()
+  add_subdirectory(${source} ${PROJECT_BINARY_DIR}/flatbuffers EXCLUDE_FROM_ALL)
+  # It runs for a moment, and its own -Werror fails on compilers newer than it is.
+  target_compile_options(flatc PRIVATE -O0 -w)
+  set(ACTUON_FLATC flatc PARENT_SCOPE)
+endfunction()
+
+actuon_find_flatbuffers()
+
+actuon_dependency(actuon_xxhash HEADER xxhash.h
+  RELEASE xxhash Cyan4973/xxHash v0.8.2
+  baee0c6afd4f03165de7a4e67988d16f0f2b257b51d0e3cb91909302a26a79c4)
+
+# Debian's CMake package for toml++ would link its shared library.
+actuon_dependency(tomlplusplus::tomlplusplus HEADER toml++/toml.h INCLUDE include
+  RELEASE tomlplusplus marzer/tomlplusplus v3.3.0
+  fc1a5eb410f3c67e90e5ad1264a1386d020067cfb01b633cc8c0441789aa6cf2)
+
 if(ACTUON_TOOLS)
-  find_package(CLI11 REQUIRED)
-  find_package(nlohmann_json REQUIRED)
+  actuon_dependency(CLI11::CLI11 PACKAGE CLI11 2.1 INCLUDE include
+    RELEASE cli11 CLIUtils/CLI11 v2.1.2
+    26291377e892ba0e5b4972cdfd4a2ab3bf53af8dac1f4ea8fe0d1376b625c8cb)
+  actuon_dependency(nlohmann_json::nlohmann_json PACKAGE nlohmann_json 3.10 INCLUDE include
+    RELEASE nlohmann_json nlohmann/json v3.11.2
+    d69f9deb6a75e2580465c6c4c5111b89c4dc2fa94e3a85fcd2ffcd9a143d9273)
 endif()
-find_package(tomlplusplus REQUIRED)
+
+if(ACTUON_TESTS)
+  actuon_dependency(doctest::doctest PACKAGE doctest 2.4.8
+    RELEASE doctest doctest/doctest v2.4.11
+    632ed2c05a7f53fa961381497bf8069093f0d6628c5f26286161fbd32a560186)
+endif()

@@ -1,0 +1,22 @@
+"""The calls that ./dev answers without building anything."""
+
+import subprocess
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "expected a command"),
+        (["deploy"], "unknown command: deploy"),
+        (["vgpu"], "vgpu needs a command"),
+        (["test", "--fast"], "test takes no arguments, got: --fast"),
+    ],
+)
+def test_a_wrong_call_is_named_from_any_folder(repository, tmp_path, arguments, message):
+    command = [repository / "dev", *arguments]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert "usage:" in result.stderr

@@ -1,0 +1,151 @@
+"""Runs clang-tidy in parallel, and skips what passed before and has not changed.
+
+A pass is remembered under a hash of the tool's version, the configuration and the command, with the
+hash of every file that was read. Paths in the checkout and the build folder are stored relative to
+them, so that another clone shares the cache. Run it from the root of the checkout.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path.cwd()
+GCC_ONLY_FLAGS = {"-mtls-dialect=gnu2"}
+EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
+# With -H, Clang prints each file that it includes after a dot for each level of nesting.
+INCLUDE_LINE = re.compile(r"^\.+ (.*)\n", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    flags: list[str]
+
+
+@functools.cache
+def hash_file(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+class Cache:
+    def __init__(self, folder: Path, build: Path, tool_version: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self._build = build
+        self._tool_version = tool_version
+
+    def has_passed(self, job: Job) -> bool:
+        try:
+            hashes: dict[str, str] = json.loads(self._entry(job).read_text())
+        except (OSError, ValueError):
+            return False
+        return all(hash_file(self._to_path(name)) == digest for name, digest in hashes.items())
+
+    def record_pass(self, job: Job, includes: list[Path]) -> None:
+        hashes = {self._to_portable(str(path)): hash_file(path) for path in [job.source, *includes]}
+        with tempfile.NamedTemporaryFile("w", dir=self._folder, delete=False) as file:
+            json.dump(hashes, file)
+        Path(file.name).replace(self._entry(job))
+
+    def _entry(self, job: Job) -> Path:
+        folders = [folder for folder in job.source.parents if folder.is_relative_to(ROOT)]
+        configuration = [hash_file(folder / ".clang-tidy") for folder in folders]
+        command = [self._to_portable(word) for word in [str(job.source), *job.flags, *EXTRA_FLAGS]]
+        key = json.dumps([self._tool_version, configuration, command])
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()
+
+    def _to_portable(self, text: str) -> str:
+        return text.replace(str(self._build), "<build>").replace(str(ROOT), "<root>")
+
+    def _to_path(self, name: str) -> Path:
+        return Path(name.replace("<build>", str(self._build)).replace("<root>", str(ROOT)))
+
+
+def read_compile_flags(build: Path) -> dict[Path, list[list[str]]]:
+    """For each source, the flags of each time that the build compiles it."""
+    flags: dict[Path, list[list[str]]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        # CMake ends every command with: -o OBJECT -c SOURCE
+        kept = [word for word in words[1 : words.index("-o")] if word not in GCC_ONLY_FLAGS]
+        known = flags.setdefault(Path(entry["file"]), [])
+        if kept not in known:
+            known.append(kept)
+    return flags
+
+
+def find_cuda_headers(build: Path) -> Path | None:
+    settings = (build / "CMakeCache.txt").read_text()
+    match = re.search(r"^ACTUON_CUDA_INCLUDE_DIR:PATH=(/.*)$", settings, re.MULTILINE)
+    return Path(match[1]) if match else None
+
+
+def fallback_flags(source: Path, build: Path, cuda_headers: Path) -> list[str]:
+    """For a source that the build leaves to nvcc, or compiles only in another configuration."""
+    paths = [f"-I{ROOT}", f"-I{ROOT}/core/include", f"-isystem{build}/generated"]
+    paths.append(f"-isystem{cuda_headers}")
+    return ["-std=c11" if source.suffix == ".c" else "-std=c++20", *paths]
+
+
+def plan_jobs(sources: list[Path], build: Path) -> list[Job]:
+    compile_flags = read_compile_flags(build)
+    cuda_headers = find_cuda_headers(build)
+    jobs = []
+    for source in sources:
+        if source in compile_flags:
+            jobs += [Job(source, flags) for flags in compile_flags[source]]
+        elif cuda_headers:
+            jobs.append(Job(source, fallback_flags(source, build, cuda_headers)))
+        else:
+            print(f"left out of a build without nvcc: {source.relative_to(ROOT)}")
+    return jobs
+
+
+def run_job(job: Job, clang_tidy: str, build: Path, cache: Cache) -> bool:
+    command = [clang_tidy, "--quiet", str(job.source), "--", *job.flags, *EXTRA_FLAGS, "-H"]
+    result = subprocess.run(command, cwd=build, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout + INCLUDE_LINE.sub("", result.stderr), end="", flush=True)
+        return False
+    cache.record_pass(job, [build / name for name in INCLUDE_LINE.findall(result.stderr)])
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clang-tidy", default="clang-tidy", help="the program")
+    parser.add_argument("--build", type=Path, required=True, help="a finished build's folder")
+    parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
+    parser.add_argument("files", type=Path, nargs="+", help="sources and their headers")
+    arguments = parser.parse_args()
+
+    build = arguments.build.resolve()
+    files = [ROOT / file for file in arguments.files]
+    # Hashed before any run, a file that is edited meanwhile cannot be recorded as having passed.
+    for file in files:
+        hash_file(file)
+    about = subprocess.check_output([arguments.clang_tidy, "--version"], text=True)
+    version = "".join(line for line in about.splitlines() if "Host CPU" not in line)
+    cache = Cache(arguments.cache, build, version)
+
+    jobs = plan_jobs([file for file in files if file.suffix not in (".h", ".cuh")], build)
+    pending = [job for job in jobs if not cache.has_passed(job)]
+    print(f"{len(pending)} to check, {len(jobs) - len(pending)} unchanged", flush=True)
+    run = functools.partial(run_job, clang_tidy=arguments.clang_tidy, build=build, cache=cache)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(run, pending))
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
