@@ -21,3 +21,4 @@ foreach(part platform core backends/reference backends/cpu backends/cuda tools/c
     add_subdirectory(${part})
   endif()
 endforeach()
+include(tools/compiler/bundle_file.cmake)

@@ -1,5 +1,18 @@
+actuon_flatbuffers(actuon_bundle_schema bundle/bundle.fbs)
+
 actuon_runtime_library(actuon_core
   SOURCES
+    api/boundary.cpp
+    api/describing.cpp
+    api/expectation.cpp
+    api/observation.cpp
+    api/opening.cpp
+    api/stepping.cpp
+    bundle/bundle.cpp
+    bundle/checksum.cpp
+    bundle/container.cpp
+    bundle/decode.cpp
+    bundle/verify.cpp
     memory/arena.cpp
     memory/planner.cpp
     memory/precedence.cpp
@@ -9,8 +22,15 @@ actuon_runtime_library(actuon_core
     program/program.cpp
     program/schema.cpp
     program/tensor.cpp
+    runtime/action_plan.cpp
     runtime/backend.cpp
+    runtime/model.cpp
+    runtime/policy.cpp
+    runtime/self_test.cpp
   LINKS actuon_platform)
+target_link_libraries(actuon_core PRIVATE actuon_bundle_schema actuon_xxhash)
+set_source_files_properties(api/boundary.cpp PROPERTIES
+  COMPILE_DEFINITIONS ACTUON_VERSION="${PROJECT_VERSION}")
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/settings/CMakeLists.txt)
   add_subdirectory(settings)

@@ -29,6 +29,7 @@ Status write_bundle(const BundleContents& contents, const std::string& path);
 /// A verified bundle and the memory that `contents` refers to.
 struct BundleFile {
   BundleContents contents;
+  std::string content_id;
   std::shared_ptr<void> storage;
 };
 Result<BundleFile> read_bundle(const std::string& path);

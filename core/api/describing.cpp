@@ -1,0 +1,114 @@
+// The C API's view of a model's signature.
+#include <algorithm>
+
+#include "core/api/boundary.h"
+
+namespace actuon {
+namespace {
+
+Status check_index(const char* what, std::size_t index, std::size_t count) {
+  return index < count ? ok() : invalid_argument("there is no %s %zu of %zu", what, index, count);
+}
+
+Status describe(const Input& input, const Program& program, actuon_feature* feature) {
+  ACTUON_TRY(check_struct("feature", feature));
+  *feature = {.size = feature->size,
+              .name = input.name,
+              .kind = static_cast<actuon_feature_kind>(input.kind),
+              .dtype = static_cast<actuon_dtype>(program.buffers()[input.buffer].type),
+              .format = static_cast<actuon_pixel_format>(input.format),
+              .rank = static_cast<std::uint32_t>(input.shape.rank)};
+  std::copy(input.shape.begin(), input.shape.end(), feature->shape);
+  return ok();
+}
+
+/// Runs `work`, a `Status(const Model&, const Signature&)`, if the handle is usable.
+template <typename Work>
+actuon_status with_model(const actuon_model* handle, actuon_error* error, Work work) {
+  const Result<const Model*> model = model_of(handle);
+  return report_to(
+      error, model.ok() ? work(*model.value(), model.value()->bundle().signature) : model.status());
+}
+
+}  // namespace
+}  // namespace actuon
+
+using namespace actuon;
+
+actuon_status actuon_model_describe(const actuon_model* model, actuon_model_info* info,
+                                    actuon_error* error) {
+  return with_model(model, error, [&](const Model& opened, const Signature& signature) -> Status {
+    ACTUON_TRY(check_struct("info", info));
+    const DeviceReport report = opened.report();
+    *info = {.size = info->size,
+             .policy = signature.policy,
+             .content_id = opened.bundle().content_id.data(),
+             .robot_type = signature.robot_type,
+             .device = report.name,
+             .frame_rate = signature.frame_rate,
+             .input_count = signature.inputs.size(),
+             .output_count = 1,
+             .joint_count = signature.joints.size(),
+             .metadata_count = signature.metadata.size(),
+             .chunk_length = signature.chunk_length,
+             .actions_per_chunk = opened.bundle().schedule.actions_per_chunk,
+             .driver_bytes = report.driver_bytes};
+    return ok();
+  });
+}
+
+actuon_status actuon_model_input(const actuon_model* model, size_t index, actuon_feature* input,
+                                 actuon_error* error) {
+  return with_model(model, error, [&](const Model& opened, const Signature& signature) -> Status {
+    ACTUON_TRY(check_index("input", index, signature.inputs.size()));
+    return describe(signature.inputs[index], opened.bundle().program, input);
+  });
+}
+
+actuon_status actuon_model_output(const actuon_model* model, size_t index, actuon_feature* output,
+                                  actuon_error* error) {
+  return with_model(model, error, [&](const Model& opened, const Signature& signature) -> Status {
+    ACTUON_TRY(check_index("output", index, 1));
+    const Dims shape{signature.chunk_length, static_cast<std::int64_t>(signature.joints.size())};
+    return describe({.name = "action", .shape = shape, .buffer = signature.chunk_buffer},
+                    opened.bundle().program, output);
+  });
+}
+
+actuon_status actuon_model_joint(const actuon_model* model, size_t index, actuon_joint* joint,
+                                 actuon_error* error) {
+  return with_model(model, error, [&](const Model&, const Signature& signature) -> Status {
+    ACTUON_TRY(check_index("joint", index, signature.joints.size()));
+    ACTUON_TRY(check_struct("joint", joint));
+    const Joint& known = signature.joints[index];
+    *joint = {.size = joint->size,
+              .name = known.name,
+              .unit = known.unit,
+              .kind = static_cast<actuon_joint_kind>(known.kind),
+              .minimum = known.minimum,
+              .maximum = known.maximum,
+              .spread = known.spread};
+    return ok();
+  });
+}
+
+actuon_status actuon_model_metadata(const actuon_model* model, size_t index, const char** key,
+                                    const char** value, actuon_error* error) {
+  return with_model(model, error, [&](const Model&, const Signature& signature) -> Status {
+    ACTUON_TRY(check_index("metadata entry", index, signature.metadata.size()));
+    ACTUON_TRY(check_not_null("key", key));
+    ACTUON_TRY(check_not_null("value", value));
+    *key = signature.metadata[index].key;
+    *value = signature.metadata[index].value;
+    return ok();
+  });
+}
+
+actuon_status actuon_model_find_input(const actuon_model* model, const char* name, size_t* index,
+                                      actuon_error* error) {
+  return with_model(model, error, [&](const Model&, const Signature& signature) -> Status {
+    ACTUON_TRY(check_not_null("index", index));
+    ACTUON_ASSIGN(*index, find_input(signature, name));
+    return ok();
+  });
+}

@@ -1,0 +1,199 @@
+// The C API from a source to an open model.
+#include <cinttypes>
+
+#include "core/api/boundary.h"
+#include "core/api/expectation.h"
+#include "core/memory/scratch.h"
+
+namespace actuon {
+namespace {
+
+constexpr std::uint32_t kMaxThreads = 256;
+constexpr std::uint32_t kMaxPolicies = 4096;
+constexpr std::uint32_t kMaxDevice = 1023;
+/// A year. A deadline this far ahead cannot overflow the clock.
+constexpr std::int64_t kLongestWaitNs = std::int64_t{365} * 24 * 3600 * 1'000'000'000;
+
+/// Opens the source, and runs `work`, a `Status(const Container&)`. A failure names the file.
+template <typename Work>
+Status with_source(const actuon_source* source, Work work) {
+  ACTUON_TRY(check_struct("source", source));
+  if ((source->path == nullptr) == (source->data == nullptr)) {
+    return invalid_argument("source: expected either a path or data, got %s",
+                            source->path == nullptr ? "neither" : "both");
+  }
+  Container container;
+  const Status opened =
+      source->path != nullptr
+          ? container.open(source->path)
+          : container.open({static_cast<const std::byte*>(source->data), source->data_bytes});
+  const Status status = opened.ok() ? work(container) : opened;
+  return status.within("%s", source->path != nullptr ? source->path : "the bundle in memory");
+}
+
+/// Runs `work`, a `Status(Arena)`, in the caller's memory if there is any.
+template <typename Work>
+Status with_scratch(void* memory, std::size_t bytes, Work work) {
+  if (memory != nullptr) {
+    return work(Arena({static_cast<std::byte*>(memory), bytes}));
+  }
+  Pages pages;
+  return with_enough_pages(pages, work);
+}
+
+Status check_at_most(const char* name, std::uint32_t value, std::uint32_t most) {
+  return value <= most ? ok()
+                       : invalid_argument("%s: expected at most %u, got %u", name, most, value);
+}
+
+Result<BackendSettings> settings_of(const actuon_options* options) {
+  ACTUON_TRY(check_struct("options", options));
+  ACTUON_TRY(check_not_null("options.backend", options->backend));
+  ACTUON_TRY(check_optional_struct("options.budget", options->budget));
+  ACTUON_TRY(check_optional_struct("options.expected", options->expected));
+  ACTUON_TRY(check_at_most("threads", options->threads, kMaxThreads));
+  ACTUON_TRY(check_at_most("policies", options->policies, kMaxPolicies));
+  ACTUON_TRY(check_at_most("device", options->device, kMaxDevice));
+  if ((options->flags & ~std::uint32_t{ACTUON_KEEP_TEST_CASES}) != 0) {
+    return invalid_argument("options.flags: %#x has bits that mean nothing", options->flags);
+  }
+  if (options->timeout_ns < 0) {
+    return invalid_argument("timeout: expected 0 or more, got %" PRId64 " ns", options->timeout_ns);
+  }
+  BackendSettings settings{.threads = std::max(static_cast<int>(options->threads), 1),
+                           .policies = std::max(static_cast<int>(options->policies), 1),
+                           .device = static_cast<int>(options->device),
+                           .context = options->cuda_context,
+                           .stream = options->cuda_stream,
+                           .on_thread_start = options->on_thread_start,
+                           .user = options->user};
+  if (options->timeout_ns != 0) {
+    settings.timeout_ns = std::min(options->timeout_ns, kLongestWaitNs);
+  }
+  return settings;
+}
+
+Result<Model*> prepare(const Container& container, const actuon_options& options,
+                       const BackendSettings& settings, Arena block) {
+  return Model::prepare(container, backend_of(options.backend), settings,
+                        (options.flags & ACTUON_KEEP_TEST_CASES) != 0, block);
+}
+
+Result<MemoryNeeds> measure(const Container& container, const actuon_options& options,
+                            const BackendSettings& settings, void* memory) {
+  MemoryNeeds needs;
+  ACTUON_TRY(with_scratch(memory, options.memory_bytes, [&](Arena block) -> Status {
+    ACTUON_ASSIGN(const Model* model, prepare(container, options, settings, block));
+    needs = model->needs();
+    return ok();
+  }));
+  return needs;
+}
+
+Status check_fits(const char* kind, std::uint64_t needed, const char* limit, std::uint64_t bytes) {
+  if (needed > bytes) {
+    return {Code::OutOfMemory,
+            "needs %" PRIu64 " bytes of %s memory, but the %s is %" PRIu64,
+            needed,
+            kind,
+            limit,
+            bytes};
+  }
+  return ok();
+}
+
+Status check_memory(const MemoryNeeds& needs, const actuon_options& options) {
+  if (const actuon_memory* budget = options.budget) {
+    const auto limit = [](std::uint64_t bytes) { return bytes != 0 ? bytes : UINT64_MAX; };
+    ACTUON_TRY(check_fits("host", needs.host, "budget", limit(budget->host)));
+    ACTUON_TRY(check_fits("pinned", needs.pinned, "budget", limit(budget->pinned)));
+    ACTUON_TRY(check_fits("device", needs.device, "budget", limit(budget->device)));
+  }
+  return check_fits("host", needs.host, "block", options.memory_bytes);
+}
+
+Status open_model(const Container& container, const actuon_options& options,
+                  const BackendSettings& settings, actuon_model*& handle) {
+  const Arena block({static_cast<std::byte*>(options.memory), options.memory_bytes});
+  const Result<Model*> prepared = prepare(container, options, settings, block);
+  if (prepared.status().code() == Code::OutOfMemory) {
+    // The block cannot even hold the program. Measure elsewhere, to say what would be enough.
+    ACTUON_ASSIGN(const MemoryNeeds needs, measure(container, options, settings, nullptr));
+    ACTUON_TRY(check_memory(needs, options));
+  }
+  ACTUON_TRY(prepared.status());
+  Model& model = *prepared.value();
+  if (options.expected != nullptr) {
+    ACTUON_TRY(check_expectation(*options.expected, model.bundle()).within("expected signature"));
+  }
+  ACTUON_TRY(check_memory(model.needs(), options));
+  ACTUON_TRY(model.load(container, settings));
+  handle = reinterpret_cast<actuon_model*>(&model);
+  return ok();
+}
+
+}  // namespace
+}  // namespace actuon
+
+using namespace actuon;
+
+const char* actuon_backend_name(const actuon_backend* backend) {
+  return backend != nullptr ? backend_of(backend).name() : "";
+}
+
+actuon_status actuon_backend_probe(const actuon_backend* backend, uint32_t device,
+                                   actuon_error* error) {
+  const auto probe = [&]() -> Status {
+    ACTUON_TRY(check_not_null("backend", backend));
+    ACTUON_TRY(check_at_most("device", device, kMaxDevice));
+    return backend_of(backend).probe({.device = static_cast<int>(device)});
+  };
+  return report_to(error, probe());
+}
+
+actuon_status actuon_check(const actuon_source* source, void* scratch, size_t scratch_bytes,
+                           actuon_error* error) {
+  const auto check = [&](const Container& container) {
+    return with_scratch(scratch, scratch_bytes, [&](Arena arena) -> Status {
+      ACTUON_ASSIGN(const Bundle bundle, Bundle::load(container, /*keep_tests=*/true, arena));
+      return BundleWeights(container, bundle).finish();
+    });
+  };
+  return report_to(error, with_source(source, check));
+}
+
+actuon_status actuon_measure(const actuon_source* source, const actuon_options* options,
+                             actuon_memory* needed, actuon_error* error) {
+  const auto fill = [&]() -> Status {
+    ACTUON_TRY(check_struct("needed", needed));
+    ACTUON_ASSIGN(const BackendSettings settings, settings_of(options));
+    return with_source(source, [&](const Container& container) -> Status {
+      ACTUON_ASSIGN(const MemoryNeeds needs,
+                    measure(container, *options, settings, options->memory));
+      *needed = {needed->size, needs.host, needs.pinned, needs.device};
+      return ok();
+    });
+  };
+  return report_to(error, fill());
+}
+
+actuon_status actuon_model_open(const actuon_source* source, const actuon_options* options,
+                                actuon_model** model, actuon_error* error) {
+  const auto open = [&]() -> Status {
+    ACTUON_TRY(check_not_null("model", model));
+    *model = nullptr;
+    ACTUON_ASSIGN(const BackendSettings settings, settings_of(options));
+    ACTUON_TRY(check_not_null("options.memory", options->memory));
+    return with_source(source, [&](const Container& container) {
+      return open_model(container, *options, settings, *model);
+    });
+  };
+  return report_to(error, open());
+}
+
+void actuon_model_close(actuon_model* model) {
+  // After a fork, the threads and the device belong to the parent.
+  if (model_of(model).ok()) {
+    reinterpret_cast<Model*>(model)->close();
+  }
+}

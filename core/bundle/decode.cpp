@@ -1,0 +1,243 @@
+#include "core/bundle/decode.h"
+
+#include "core/bundle/bundle_generated.h"
+
+namespace actuon {
+namespace {
+
+template <typename Table>
+using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
+
+template <typename Root>
+Result<const Root*> verified_root(std::span<const std::byte> section) {
+  constexpr int kMaxDepth = 8;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(section.data());
+  // A table takes at least 4 bytes, so the count's limit refuses only a file that shares tables
+  // to make decoding take far more than its size.
+  if (section.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+      !flatbuffers::Verifier(bytes, section.size(), kMaxDepth, section.size() / 4)
+           .VerifyBuffer<Root>(nullptr)) {
+    return invalid_bundle("not a well-formed FlatBuffer of this schema");
+  }
+  return flatbuffers::GetRoot<Root>(bytes);
+}
+
+template <typename T>
+std::span<const T> span_of(const flatbuffers::Vector<T>& values) {
+  return {values.data(), values.size()};
+}
+
+Status decode_dims(const flatbuffers::Vector<std::int32_t>* values, Dims& dims) {
+  if (values == nullptr) {
+    return ok();
+  }
+  if (values->size() > kMaxRank) {
+    return invalid_bundle("expected a rank up to %d, got %u", kMaxRank, values->size());
+  }
+  for (const std::int32_t value : *values) {
+    dims.push_back(value);
+  }
+  return ok();
+}
+
+Window::Axes axes_of(const stored::Axes& axes) {
+  return {axes.depth(), axes.height(), axes.width()};
+}
+
+Window window_of(const stored::Window& window) {
+  return {axes_of(window.stride()), axes_of(window.dilation()), axes_of(window.pad_before()),
+          axes_of(window.pad_after())};
+}
+
+Epilogue epilogue_of(const stored::Epilogue& epilogue) {
+  return {Activation{epilogue.first()}, Activation{epilogue.last()}};
+}
+
+Result<Operator> pointwise_of(const stored::Pointwise& source) {
+  if (source.code()->size() > Pointwise::kMaxInstructions) {
+    return invalid_bundle("pointwise: expected at most %d instructions, got %u",
+                          Pointwise::kMaxInstructions, source.code()->size());
+  }
+  Pointwise op{.result = DType{source.result()}};
+  for (const stored::Instruction* instruction : *source.code()) {
+    op.code[op.length++] = {Opcode{instruction->opcode()}, instruction->left(),
+                            instruction->right(), instruction->constant()};
+  }
+  return Operator(op);
+}
+
+Result<Operator> operator_of(const stored::Step& step) {
+  if (const auto* op = step.op_as_Matmul()) {
+    return Operator(Matmul{epilogue_of(*op->epilogue())});
+  }
+  if (const auto* op = step.op_as_Convolution()) {
+    return Operator(
+        Convolution{window_of(*op->window()), op->groups(), epilogue_of(*op->epilogue())});
+  }
+  if (const auto* op = step.op_as_Attention()) {
+    return Operator(Attention{op->scale()});
+  }
+  if (const auto* op = step.op_as_Norm()) {
+    return Operator(Norm{NormKind{op->kind()}, op->epsilon(), epilogue_of(*op->epilogue())});
+  }
+  if (step.op_as_Softmax() != nullptr) {
+    return Operator(Softmax{});
+  }
+  if (const auto* op = step.op_as_Pool()) {
+    return Operator(Pool{PoolKind{op->kind()}, axes_of(*op->size()), window_of(*op->window())});
+  }
+  if (const auto* op = step.op_as_Pointwise()) {
+    return pointwise_of(*op);
+  }
+  if (step.op_as_Copy() != nullptr) {
+    return Operator(Copy{});
+  }
+  return unsupported("operator number %d is unknown to this runtime",
+                     static_cast<int>(step.op_type()));
+}
+
+class Decoder {
+ public:
+  explicit Decoder(Arena& arena) : arena_(arena) {}
+
+  Status decode(const stored::ProgramSection& source, DecodedProgram& program) {
+    ACTUON_TRY(decode(*source.buffers(), program.buffers));
+    buffers_ = program.buffers;
+    ACTUON_TRY(decode(*source.buffers(), program.weight_offsets));
+    ACTUON_TRY(decode(*source.methods(), program.methods));
+    ACTUON_TRY(decode(*source.signature(), program.signature));
+    return decode(*source.schedule(), program.schedule);
+  }
+
+  Status decode(const stored::TestSection& source, TestCases& tests) {
+    ACTUON_TRY(decode(*source.blobs(), tests.blobs));
+    return decode(*source.cases(), tests.cases);
+  }
+
+ private:
+  template <typename Table, typename T>
+  Status decode(const Tables<Table>& tables, std::span<const T>& list) {
+    ACTUON_ASSIGN(const std::span<T> items, arena_.allocate<T>(tables.size()));
+    for (flatbuffers::uoffset_t index = 0; index < tables.size(); ++index) {
+      ACTUON_TRY(decode(*tables.Get(index), items[index]));
+    }
+    list = items;
+    return ok();
+  }
+
+  static Status decode(const stored::Buffer& source, Buffer& buffer) {
+    buffer = {BufferKind{source.kind()}, DType{source.type()}, source.elements()};
+    return ok();
+  }
+
+  static Status decode(const stored::Buffer& source, std::uint64_t& weight_offset) {
+    weight_offset = source.weight_offset();
+    return ok();
+  }
+
+  Status decode(const stored::View& source, View& view) const {
+    if (source.buffer() == kNoBuffer) {
+      return ok();
+    }
+    view.buffer = source.buffer();
+    view.type = view.buffer < buffers_.size() ? buffers_[view.buffer].type : DType::F32;
+    view.offset = source.offset();
+    ACTUON_TRY(decode_dims(source.shape(), view.shape));
+    return decode_dims(source.strides(), view.strides);
+  }
+
+  Status decode(const stored::Step& source, Step& step) {
+    ACTUON_ASSIGN(step.op, operator_of(source));
+    if (source.outputs()->size() != 1) {
+      return invalid_bundle("expected a step with 1 output, got %u", source.outputs()->size());
+    }
+    ACTUON_TRY(decode(*source.inputs(), step.inputs));
+    return decode(*source.outputs()->Get(0), step.output);
+  }
+
+  Status decode(const stored::Method& source, Method& method) {
+    method.name = source.name()->c_str();
+    return decode(*source.steps(), method.steps);
+  }
+
+  static Status decode(const stored::Input& source, Input& input) {
+    input = {source.name()->c_str(),
+             InputKind{source.kind()},
+             PixelFormat{source.format()},
+             {},
+             source.buffer()};
+    return decode_dims(source.shape(), input.shape);
+  }
+
+  static Status decode(const stored::Joint& source, Joint& joint) {
+    joint = {source.name()->c_str(), source.unit()->c_str(), JointKind{source.kind()},
+             source.minimum(),       source.maximum(),       source.spread()};
+    return ok();
+  }
+
+  static Status decode(const stored::MetadataEntry& source, MetadataEntry& entry) {
+    entry = {source.name()->c_str(), source.value()->c_str()};
+    return ok();
+  }
+
+  Status decode(const stored::Signature& source, Signature& signature) {
+    signature.policy = source.policy()->c_str();
+    signature.robot_type = source.robot_type()->c_str();
+    signature.frame_rate = source.frame_rate();
+    signature.chunk_length = source.chunk_length();
+    signature.chunk_buffer = source.chunk_buffer();
+    ACTUON_TRY(decode(*source.inputs(), signature.inputs));
+    ACTUON_TRY(decode(*source.joints(), signature.joints));
+    return decode(*source.metadata(), signature.metadata);
+  }
+
+  static Status decode(const stored::ScheduleEntry& source, ScheduleEntry& entry) {
+    entry = {Trigger{source.trigger()}, source.method()};
+    return ok();
+  }
+
+  Status decode(const stored::Schedule& source, Schedule& schedule) {
+    schedule.playback = Playback{source.playback()};
+    schedule.actions_per_chunk = source.actions_per_chunk();
+    schedule.ensemble_coefficient = source.ensemble_coefficient();
+    return decode(*source.entries(), schedule.entries);
+  }
+
+  static Status decode(const stored::Blob& source, std::span<const std::byte>& blob) {
+    blob = std::as_bytes(span_of(*source.bytes()));
+    return ok();
+  }
+
+  static Status decode(const stored::TestCall& source, TestCall& call) {
+    call = {CallKind{source.kind()}, span_of(*source.inputs()), span_of(*source.expected())};
+    return ok();
+  }
+
+  Status decode(const stored::TestCase& source, TestCase& test) {
+    test = {source.name()->c_str(), source.seed(), source.tolerance()};
+    return decode(*source.calls(), test.calls);
+  }
+
+  Arena& arena_;
+  std::span<const Buffer> buffers_;
+};
+
+template <typename Root, typename Decoded>
+Result<Decoded> decode_section(std::span<const std::byte> section, Arena& arena) {
+  ACTUON_ASSIGN(const Root* root, verified_root<Root>(section));
+  Decoded decoded;
+  ACTUON_TRY(Decoder(arena).decode(*root, decoded));
+  return decoded;
+}
+
+}  // namespace
+
+Result<DecodedProgram> decode_program(std::span<const std::byte> section, Arena& arena) {
+  return decode_section<stored::ProgramSection, DecodedProgram>(section, arena);
+}
+
+Result<TestCases> decode_tests(std::span<const std::byte> section, Arena& arena) {
+  return decode_section<stored::TestSection, TestCases>(section, arena);
+}
+
+}  // namespace actuon

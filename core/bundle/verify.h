@@ -1,0 +1,18 @@
+// Checks that what a bundle says about its policy fits its verified program.
+#pragma once
+
+#include "core/bundle/contents.h"
+
+namespace actuon {
+
+constexpr std::size_t kMaxInputs = 256;
+constexpr std::size_t kMaxScheduleEntries = 256;
+
+Status verify_signature(const Signature& signature, const Program& program);
+
+/// `signature` has been verified.
+Status verify_schedule(const Schedule& schedule, const Signature& signature,
+                       const Program& program);
+Status verify_tests(const TestCases& tests, const Signature& signature, const Program& program);
+
+}  // namespace actuon

@@ -1,0 +1,97 @@
+#include "core/runtime/self_test.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace actuon {
+namespace {
+
+/// In normalised units. Both values were rounded to float32 in robot units, which alone can part
+/// them by a last place; far from zero and with a small spread, that is more than any tolerance.
+double error_of(float actual, float expected, const Joint& joint) {
+  const float magnitude = std::fabs(expected);
+  const double last_place =
+      std::nextafter(magnitude, std::numeric_limits<float>::max()) - magnitude;
+  const double excess = std::fabs(double{actual} - expected) - last_place;
+  if (!std::isfinite(excess)) {
+    return std::numeric_limits<double>::infinity();
+  }
+  return std::max(excess, 0.0) / joint.spread;
+}
+
+Result<std::span<const float>> make_call(Policy& policy, const TestCall& call, std::uint64_t& tick,
+                                         std::span<float> action) {
+  for (std::size_t index = 0; index < call.inputs.size(); ++index) {
+    const std::span<const std::byte> blob = policy.bundle().tests.blobs[call.inputs[index]];
+    policy.inputs()[index] = {.data = blob.data(), .row_bytes = blob.size(), .pitch = blob.size()};
+  }
+  if (call.kind == CallKind::PredictChunk) {
+    return policy.predict_chunk();
+  }
+  ACTUON_TRY(policy.step({.tick = tick++}, action.data()).status());
+  return std::span<const float>(action);
+}
+
+/// The value that has come closest to its tolerance, or gone furthest past it.
+struct Worst {
+  double share_of_tolerance = -1;
+  Status verdict;
+};
+
+Status run_case(Policy& policy, const TestCase& test, std::span<float> action, TestReport& report,
+                Worst& worst) {
+  const std::span<const Joint> joints = policy.bundle().signature.joints;
+  std::uint64_t tick = 0;
+  ACTUON_TRY(policy.reset());
+  for (std::size_t call = 0; call < test.calls.size(); ++call) {
+    ACTUON_ASSIGN(const auto actual, make_call(policy, test.calls[call], tick, action));
+    const std::span<const float> expected = test.calls[call].expected;
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+      const std::size_t joint = index % joints.size();
+      const double error = error_of(actual[index], expected[index], joints[joint]);
+      report.max_error = std::max(report.max_error, error);
+      if (error / test.tolerance <= worst.share_of_tolerance) {
+        continue;
+      }
+      worst.share_of_tolerance = error / test.tolerance;
+      report.tolerance = test.tolerance;
+      if (error > test.tolerance) {
+        worst.verdict = {Code::CheckFailed,
+                         "test case %s, call %zu, action %zu, joint %zu: expected %.9g, got %.9g; "
+                         "the error is %.3g in normalised units, and the limit %.3g",
+                         test.name,
+                         call,
+                         index / joints.size(),
+                         joint,
+                         expected[index],
+                         actual[index],
+                         error,
+                         test.tolerance};
+      }
+    }
+    ++report.calls;
+  }
+  ++report.cases;
+  return ok();
+}
+
+}  // namespace
+
+Status run_self_test(Policy& policy, std::span<float> action, TestReport& report) {
+  const Bundle& bundle = policy.bundle();
+  if (!bundle.tests_kept) {
+    return {Code::InvalidState, "a self-test needs a model opened with ACTUON_KEEP_TEST_CASES"};
+  }
+  if (bundle.tests.cases.empty()) {
+    return {Code::CheckFailed, "the bundle holds no test cases"};
+  }
+  Worst worst;
+  for (const TestCase& test : bundle.tests.cases) {
+    ACTUON_TRY(run_case(policy, test, action, report, worst).within("test case %s", test.name));
+  }
+  ACTUON_TRY(policy.reset());
+  return worst.verdict;
+}
+
+}  // namespace actuon

@@ -1,0 +1,215 @@
+// Every nested object is made in a statement of its own: the order in which a call's arguments are
+// evaluated differs between compilers, and would change the bytes.
+#include "tools/compiler/bundle_encoding.h"
+
+#include <algorithm>
+
+#include "core/bundle/bundle_generated.h"
+
+namespace actuon::compiler {
+namespace {
+
+using flatbuffers::Offset;
+
+template <typename Enum>
+std::uint8_t byte_of(Enum value) {
+  return static_cast<std::uint8_t>(value);
+}
+
+/// A value past 32 bits becomes one that the verifier refuses, rather than wrapping.
+std::int32_t narrow(std::int64_t value) {
+  return value < 0 || value > kMaxElements ? -1 : static_cast<std::int32_t>(value);
+}
+
+stored::Axes store(const Window::Axes& axes) {
+  return {axes[0], axes[1], axes[2]};
+}
+
+stored::Window store(const Window& window) {
+  return {store(window.stride), store(window.dilation), store(window.pad_before),
+          store(window.pad_after)};
+}
+
+stored::Epilogue store(const Epilogue& epilogue) {
+  return {byte_of(epilogue.first), byte_of(epilogue.last)};
+}
+
+class Encoder {
+ public:
+  std::vector<std::byte> program_section(const BundleContents& contents,
+                                         std::span<const std::uint64_t> weight_offsets) {
+    std::vector<Offset<stored::Buffer>> buffer_list;
+    for (std::size_t id = 0; id < contents.buffers.size(); ++id) {
+      const Buffer& buffer = contents.buffers[id];
+      buffer_list.push_back(stored::CreateBuffer(builder_, byte_of(buffer.kind),
+                                                 byte_of(buffer.type), buffer.elements,
+                                                 weight_offsets[id]));
+    }
+    const auto buffers = builder_.CreateVector(buffer_list);
+    const auto methods = list<stored::Method>(contents.methods);
+    const auto signature = encode(contents.signature);
+    const auto schedule = encode(contents.schedule);
+    return finish(stored::CreateProgramSection(builder_, buffers, methods, signature, schedule));
+  }
+
+  std::vector<std::byte> test_section(const TestCases& tests) {
+    const auto blobs = list<stored::Blob>(tests.blobs);
+    const auto cases = list<stored::TestCase>(tests.cases);
+    return finish(stored::CreateTestSection(builder_, blobs, cases));
+  }
+
+ private:
+  template <typename Root>
+  std::vector<std::byte> finish(Offset<Root> root) {
+    builder_.Finish(root);
+    const auto* bytes = reinterpret_cast<const std::byte*>(builder_.GetBufferPointer());
+    return {bytes, bytes + builder_.GetSize()};
+  }
+
+  template <typename Table, typename T>
+  Offset<flatbuffers::Vector<Offset<Table>>> list(std::span<const T> items) {
+    std::vector<Offset<Table>> tables;
+    tables.reserve(items.size());
+    for (const T& item : items) {
+      tables.push_back(encode(item));
+    }
+    return builder_.CreateVector(tables);
+  }
+
+  Offset<flatbuffers::Vector<std::int32_t>> encode(const Dims& dims) {
+    std::vector<std::int32_t> values(dims.rank);
+    std::transform(dims.begin(), dims.end(), values.begin(), narrow);
+    return builder_.CreateVector(values);
+  }
+
+  Offset<stored::View> encode(const View& view) {
+    if (!view.present()) {
+      return stored::CreateView(builder_);
+    }
+    const auto shape = encode(view.shape);
+    const auto strides = encode(view.strides);
+    return stored::CreateView(builder_, view.buffer, narrow(view.offset), shape, strides);
+  }
+
+  Offset<stored::Matmul> encode(const Matmul& op) {
+    const stored::Epilogue epilogue = store(op.epilogue);
+    return stored::CreateMatmul(builder_, &epilogue);
+  }
+
+  Offset<stored::Convolution> encode(const Convolution& op) {
+    const stored::Window window = store(op.window);
+    const stored::Epilogue epilogue = store(op.epilogue);
+    return stored::CreateConvolution(builder_, &window, op.groups, &epilogue);
+  }
+
+  Offset<stored::Attention> encode(const Attention& op) {
+    return stored::CreateAttention(builder_, op.scale);
+  }
+
+  Offset<stored::Norm> encode(const Norm& op) {
+    const stored::Epilogue epilogue = store(op.epilogue);
+    return stored::CreateNorm(builder_, byte_of(op.kind), op.epsilon, &epilogue);
+  }
+
+  Offset<stored::Softmax> encode(const Softmax& /*op*/) { return stored::CreateSoftmax(builder_); }
+
+  Offset<stored::Pool> encode(const Pool& op) {
+    const stored::Axes size = store(op.size);
+    const stored::Window window = store(op.window);
+    return stored::CreatePool(builder_, byte_of(op.kind), &size, &window);
+  }
+
+  Offset<stored::Pointwise> encode(const Pointwise& op) {
+    std::vector<stored::Instruction> code;
+    for (const Instruction& instruction : op.instructions()) {
+      code.emplace_back(byte_of(instruction.opcode), instruction.left, instruction.right,
+                        instruction.constant);
+    }
+    return stored::CreatePointwiseDirect(builder_, &code, byte_of(op.result));
+  }
+
+  Offset<stored::Copy> encode(const Copy& /*op*/) { return stored::CreateCopy(builder_); }
+
+  Offset<stored::Step> encode(const Step& step) {
+    const auto inputs = list<stored::View>(step.inputs);
+    const auto outputs = list<stored::View>(std::span(&step.output, 1));
+    const auto with_table = [&]<typename Table>(Offset<Table> op) {
+      return stored::CreateStep(builder_, stored::OperatorTraits<Table>::enum_value, op.Union(),
+                                inputs, outputs);
+    };
+    return std::visit([&](const auto& op) { return with_table(this->encode(op)); }, step.op);
+  }
+
+  Offset<stored::Method> encode(const Method& method) {
+    const auto steps = list<stored::Step>(method.steps);
+    return stored::CreateMethod(builder_, builder_.CreateString(method.name), steps);
+  }
+
+  Offset<stored::Input> encode(const Input& input) {
+    const auto shape = encode(input.shape);
+    return stored::CreateInput(builder_, builder_.CreateString(input.name), byte_of(input.kind),
+                               byte_of(input.format), shape, input.buffer);
+  }
+
+  Offset<stored::Joint> encode(const Joint& joint) {
+    return stored::CreateJointDirect(builder_, joint.name, joint.unit, byte_of(joint.kind),
+                                     joint.minimum, joint.maximum, joint.spread);
+  }
+
+  Offset<stored::MetadataEntry> encode(const MetadataEntry& entry) {
+    return stored::CreateMetadataEntryDirect(builder_, entry.key, entry.value);
+  }
+
+  Offset<stored::Signature> encode(const Signature& signature) {
+    const auto policy = builder_.CreateString(signature.policy);
+    const auto robot_type = builder_.CreateString(signature.robot_type);
+    const auto inputs = list<stored::Input>(signature.inputs);
+    const auto joints = list<stored::Joint>(signature.joints);
+    const auto metadata = list<stored::MetadataEntry>(signature.metadata);
+    return stored::CreateSignature(builder_, policy, robot_type, signature.frame_rate, inputs,
+                                   joints, signature.chunk_length, signature.chunk_buffer,
+                                   metadata);
+  }
+
+  Offset<stored::ScheduleEntry> encode(const ScheduleEntry& entry) {
+    return stored::CreateScheduleEntry(builder_, byte_of(entry.trigger), entry.method);
+  }
+
+  Offset<stored::Schedule> encode(const Schedule& schedule) {
+    return stored::CreateSchedule(builder_, list<stored::ScheduleEntry>(schedule.entries),
+                                  byte_of(schedule.playback), schedule.actions_per_chunk,
+                                  schedule.ensemble_coefficient);
+  }
+
+  Offset<stored::Blob> encode(std::span<const std::byte> blob) {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(blob.data());
+    return stored::CreateBlob(builder_, builder_.CreateVector(bytes, blob.size()));
+  }
+
+  Offset<stored::TestCall> encode(const TestCall& call) {
+    const auto inputs = builder_.CreateVector(call.inputs.data(), call.inputs.size());
+    const auto expected = builder_.CreateVector(call.expected.data(), call.expected.size());
+    return stored::CreateTestCall(builder_, byte_of(call.kind), inputs, expected);
+  }
+
+  Offset<stored::TestCase> encode(const TestCase& test) {
+    const auto calls = list<stored::TestCall>(test.calls);
+    return stored::CreateTestCase(builder_, builder_.CreateString(test.name), test.seed,
+                                  test.tolerance, calls);
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+};
+
+}  // namespace
+
+std::vector<std::byte> encode_program(const BundleContents& contents,
+                                      std::span<const std::uint64_t> weight_offsets) {
+  return Encoder().program_section(contents, weight_offsets);
+}
+
+std::vector<std::byte> encode_tests(const TestCases& tests) {
+  return Encoder().test_section(tests);
+}
+
+}  // namespace actuon::compiler
