@@ -1,0 +1,127 @@
+#include "backends/cpu/constants.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "backends/cpu/operators/operators.h"
+
+namespace actuon::cpu {
+namespace {
+
+/// The operand that the step can take in panels from the start. It is in slot `kWeightSlot`.
+std::optional<PanelOperand> weight_of(const Step& step, const Kernels& kernels) {
+  if (const auto* matmul = std::get_if<Matmul>(&step.op)) {
+    return weight_of(*matmul, step, kernels);
+  }
+  if (const auto* convolution = std::get_if<Convolution>(&step.op)) {
+    return weight_of(*convolution, step, kernels);
+  }
+  return std::nullopt;
+}
+
+constexpr std::size_t kWeightSlot = Matmul::kRight;
+static_assert(kWeightSlot == Convolution::kWeight);
+
+}  // namespace
+
+std::size_t ConstantPlan::scratch_bytes(const Program& program) {
+  const std::size_t count = program.buffers().size();
+  return 2 * Arena::bytes_for<bool>(count) + Arena::bytes_for<PanelShape>(count);
+}
+
+Result<ConstantPlan> ConstantPlan::make(const Program& program, const Kernels& kernels,
+                                        Arena& scratch) {
+  ConstantPlan plan(program.buffers(), kernels);
+  const std::size_t count = program.buffers().size();
+  ACTUON_ASSIGN(plan.packed_, scratch.allocate<bool>(count));
+  ACTUON_ASSIGN(plan.shapes_, scratch.allocate<PanelShape>(count));
+  ACTUON_ASSIGN(const std::span<bool> seen, scratch.allocate<bool>(count));
+  for (const Method& method : program.methods()) {
+    for (const Step& step : method.steps) {
+      plan.note_uses(step, seen);
+    }
+  }
+  return plan;
+}
+
+void ConstantPlan::note_uses(const Step& step, std::span<bool> seen) {
+  const std::optional<PanelOperand> weight = weight_of(step, *kernels_);
+  for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
+    if (!step.inputs[slot].present()) {
+      continue;
+    }
+    const BufferId buffer = step.inputs[slot].buffer;
+    if (slot != kWeightSlot || !weight || !weight->streams(buffers_[buffer])) {
+      packed_[buffer] = false;
+    } else if (seen[buffer]) {
+      packed_[buffer] = packed_[buffer] && shapes_[buffer] == weight->shape;
+    } else {
+      packed_[buffer] = true;
+      shapes_[buffer] = weight->shape;
+    }
+    seen[buffer] = true;
+  }
+}
+
+std::size_t ConstantPlan::bytes_of(BufferId buffer) const {
+  if (buffers_[buffer].kind != BufferKind::Constant) {
+    return 0;
+  }
+  return packed_[buffer] ? shapes_[buffer].floats() * sizeof(float) : buffers_[buffer].bytes();
+}
+
+std::size_t ConstantPlan::stored_bytes() const {
+  std::size_t bytes = 0;
+  for (BufferId buffer = 0; buffer < buffers_.size(); ++buffer) {
+    bytes += Arena::bytes_for(bytes_of(buffer));
+  }
+  return bytes;
+}
+
+std::size_t ConstantPlan::staging_bytes() const {
+  Index floats = 0;
+  for (BufferId buffer = 0; buffer < buffers_.size(); ++buffer) {
+    if (packed_[buffer]) {
+      floats = std::max(floats, shapes_[buffer].panels()[0].count * shapes_[buffer].depth);
+    }
+  }
+  return Arena::bytes_for<float>(floats);
+}
+
+Status ConstantPlan::read(WeightSource& weights, std::span<std::byte*> places, Arena& arena,
+                          Arena scratch) const {
+  ACTUON_ASSIGN(const std::span<std::byte> staging, scratch.allocate_bytes(staging_bytes()));
+  for (BufferId buffer = 0; buffer < buffers_.size(); ++buffer) {
+    if (buffers_[buffer].kind != BufferKind::Constant) {
+      continue;
+    }
+    ACTUON_ASSIGN(const std::span<std::byte> place, arena.allocate_bytes(bytes_of(buffer)));
+    places[buffer] = place.data();
+    if (packed_[buffer]) {
+      ACTUON_TRY(read_panels(weights, buffer, reinterpret_cast<float*>(place.data()),
+                             reinterpret_cast<float*>(staging.data())));
+    } else {
+      ACTUON_TRY(weights.read(buffer, place));
+    }
+  }
+  return ok();
+}
+
+Status ConstantPlan::read_panels(WeightSource& weights, BufferId buffer, float* target,
+                                 float* staging) const {
+  const PanelShape& shape = shapes_[buffer];
+  for (Index matrix = 0; matrix < shape.matrices; ++matrix) {
+    for (Index index = 0; index < shape.panels().count(); ++index) {
+      const Range panel = shape.panels()[index];
+      const std::span<float> columns(staging, panel.count * shape.depth);
+      ACTUON_TRY(weights.read(buffer, std::as_writable_bytes(columns)));
+      transpose({staging, shape.depth, 1},
+                {target + shape.offset_of(matrix, panel.first), panel.count}, panel.count,
+                shape.depth, *kernels_);
+    }
+  }
+  std::fill(target + shape.elements(), target + shape.floats(), 0.f);
+  return ok();
+}
+
+}  // namespace actuon::cpu

@@ -1,0 +1,83 @@
+#include "backends/cpu/executor.h"
+
+#include <algorithm>
+
+#include "backends/cpu/float_mode.h"
+#include "backends/cpu/operators/operators.h"
+
+namespace actuon::cpu {
+namespace {
+
+class CpuExecutor final : public Executor {
+ public:
+  explicit CpuExecutor(const Model& model) : model_(model) {}
+
+  Status start(Arena& arena) {
+    ACTUON_ASSIGN(block_, arena.allocate_bytes(model_.memory.bytes));
+    std::fill(block_.begin(), block_.end(), std::byte{0});
+    ACTUON_ASSIGN(buffers_, arena.allocate<std::byte*>(model_.program.buffers().size()));
+    for (BufferId buffer = 0; buffer < buffers_.size(); ++buffer) {
+      const bool constant = model_.program.buffers()[buffer].kind == BufferKind::Constant;
+      buffers_[buffer] = constant ? model_.constants[buffer]
+                                  : block_.data() + model_.memory.buffer_offsets[buffer];
+    }
+    return pool_.start(model_.settings, model_.thread_scratch_floats, arena);
+  }
+
+  Status write(BufferId input, const InputRows& rows) override {
+    if (rows.on_device) {
+      return invalid_argument("the cpu backend: expected host memory, got CUDA memory");
+    }
+    copy_host_rows(rows, buffers_[input]);
+    return ok();
+  }
+
+  Status run(MethodId method) override {
+    const StandardFloatMode mode;
+    const std::span<const Method> methods = model_.program.methods();
+    std::size_t step_index = 0;
+    for (const Method& earlier : methods.first(method)) {
+      step_index += earlier.steps.size();
+    }
+    for (const Step& step : methods[method].steps) {
+      std::byte* scratch = block_.data() + model_.memory.scratch_offsets[step_index++];
+      const Context context{model_.machine, pool_, buffers_, reinterpret_cast<float*>(scratch)};
+      ACTUON_TRY(std::visit([&](const auto& op) { return cpu::run(op, step, context); }, step.op));
+    }
+    return ok();
+  }
+
+  std::span<const std::byte> read(BufferId output) const override {
+    return {buffers_[output], model_.program.buffers()[output].bytes()};
+  }
+
+  Status reset() override {
+    const MemoryPlan::Stretch state = model_.memory.state;
+    std::fill_n(block_.data() + state.offset, state.bytes, std::byte{0});
+    return ok();
+  }
+
+  void close() override { pool_.stop(); }
+
+ private:
+  const Model& model_;
+  std::span<std::byte> block_;
+  std::span<std::byte*> buffers_;
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+std::size_t executor_bytes(const Model& model) {
+  return Arena::bytes_for<CpuExecutor>() + Arena::bytes_for(model.memory.bytes) +
+         Arena::bytes_for<std::byte*>(model.program.buffers().size()) +
+         ThreadPool::bytes_for(model.settings.threads, model.thread_scratch_floats);
+}
+
+Result<Executor*> start_executor(const Model& model, Arena& arena) {
+  ACTUON_ASSIGN(CpuExecutor* const executor, arena.create<CpuExecutor>(model));
+  ACTUON_TRY(executor->start(arena));
+  return executor;
+}
+
+}  // namespace actuon::cpu

@@ -1,0 +1,93 @@
+// The epilogue, applied to sums while they are still in the first-level cache.
+#pragma once
+
+#include "backends/cpu/kernels/functions.h"
+
+namespace actuon::cpu {
+namespace {
+
+ACTUON_INLINE Vector activate(Activation activation, Vector x) {
+  switch (activation) {
+    case Activation::None:
+      return x;
+    case Activation::Relu:
+      return relu(x);
+    case Activation::Gelu:
+      return gelu(x);
+    case Activation::GeluTanh:
+      return gelu_tanh(x);
+    case Activation::Silu:
+      return silu(x);
+  }
+  return x;
+}
+
+ACTUON_INLINE Vector load_from(const Strided<const float>& operand, Index row, Index column,
+                               Index count) {
+  return load_some(operand.data + row * operand.row_stride + column * operand.column_stride,
+                   operand.column_stride, count);
+}
+
+inline void finish_any(const FinishArguments& arguments) {
+  const auto [values, rows, columns, epilogue, bias, gate, residual, output] = arguments;
+  for (Index row = 0; row < rows; ++row) {
+    for (Index column = 0; column < columns; column += kLanes) {
+      const Index count = columns - column;
+      Vector x = load(values.data + row * values.stride + column);
+      if (bias.data != nullptr) {
+        x += load_from(bias, 0, column, count);
+      }
+      x = activate(epilogue.first, x);
+      if (gate.data != nullptr) {
+        x *= load_from(gate, row, column, count);
+      }
+      if (residual.data != nullptr) {
+        x += load_from(residual, row, column, count);
+      }
+      store_some(output.data + row * output.row_stride + column * output.column_stride,
+                 output.column_stride, count, activate(epilogue.last, x));
+    }
+  }
+}
+
+/// Whole, adjacent vectors, no gate, and no activation but ReLU.
+ACTUON_INLINE bool is_plain(const FinishArguments& arguments) {
+  const auto adjacent = [](const auto& operand) {
+    return operand.data == nullptr || operand.column_stride == 1;
+  };
+  return arguments.columns % kLanes == 0 && arguments.gate.data == nullptr &&
+         arguments.epilogue.first <= Activation::Relu &&
+         arguments.epilogue.last <= Activation::Relu && adjacent(arguments.bias) &&
+         adjacent(arguments.residual) && adjacent(arguments.output);
+}
+
+/// The same bits as `finish_any`, for arguments that are plain.
+inline void finish_plain(const FinishArguments& arguments) {
+  const auto [values, rows, columns, epilogue, bias, gate, residual, output] = arguments;
+  const Vector first_floor = splat(epilogue.first == Activation::Relu ? 0 : -kInfinity);
+  const Vector last_floor = splat(epilogue.last == Activation::Relu ? 0 : -kInfinity);
+  for (Index row = 0; row < rows; ++row) {
+    for (Index column = 0; column < columns; column += kLanes) {
+      Vector x = load(values.data + row * values.stride + column);
+      if (bias.data != nullptr) {
+        x += load(bias.data + column);
+      }
+      x = at_least(first_floor, x);
+      if (residual.data != nullptr) {
+        x += load(residual.data + row * residual.row_stride + column);
+      }
+      store(output.data + row * output.row_stride + column, at_least(last_floor, x));
+    }
+  }
+}
+
+inline void finish(const FinishArguments& arguments) {
+  if (is_plain(arguments)) {
+    finish_plain(arguments);
+  } else {
+    finish_any(arguments);
+  }
+}
+
+}  // namespace
+}  // namespace actuon::cpu

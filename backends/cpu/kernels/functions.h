@@ -1,0 +1,128 @@
+// Elementary functions and activations on vectors, each within a few units in the last place.
+#pragma once
+
+#include <cstddef>
+
+#include "backends/cpu/kernels/vector.h"
+
+namespace actuon::cpu {
+namespace {
+
+// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+constexpr float kLn2High = 0.693359375f;
+constexpr float kLn2Low = -2.12194440e-4f;
+
+/// `coefficients` start with the highest power's.
+template <std::size_t kCount>
+ACTUON_INLINE Vector polynomial(Vector x, const float (&coefficients)[kCount]) {
+  Vector sum = splat(coefficients[0]);
+  ACTUON_UNROLL
+  for (std::size_t index = 1; index < kCount; ++index) {
+    sum = multiply_add(sum, x, splat(coefficients[index]));
+  }
+  return sum;
+}
+
+/// For exponents from -126 to 127.
+ACTUON_INLINE Vector power_of_two(Integers exponent) {
+  return from_bits(((exponent + 127) & 0xff) << 23);
+}
+
+/// The number `2^exponent * (1 + fraction)`.
+struct Exponential {
+  Integers exponent;
+  Vector fraction;
+};
+
+/// Of `x + correction`, where `|x|` is below 200 and `|correction|` below 0.1.
+ACTUON_INLINE Exponential split_exponential(Vector x, Vector correction = -Vector{}) {
+  // Beside this number a float's last place is 1, so the sum rounds and holds the integer.
+  const Vector rounder = splat(0x1.8p23f);
+  const Vector shifted = multiply_add(1.44269504f, x, rounder);
+  const Vector exponent = shifted - rounder;
+  const Vector rest =
+      multiply_add(-kLn2Low, exponent, multiply_add(-kLn2High, exponent, x)) + correction;
+  static constexpr float kSeries[] = {1.f / 5040, 1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2};
+  return {(bits_of(shifted) & 0x7fffff) - 0x400000,
+          multiply_add(rest * rest, polynomial(rest, kSeries), rest)};
+}
+
+/// `value * 2^exponent` in two steps, so that it overflows and underflows as it should.
+ACTUON_INLINE Vector scale(Vector value, Integers exponent) {
+  const Integers half = exponent >> 1;
+  return value * power_of_two(half) * power_of_two(exponent - half);
+}
+
+ACTUON_INLINE Vector exponential(Vector x) {
+  const Exponential split = split_exponential(at_most(splat(89), at_least(splat(-105), x)));
+  return scale(split.fraction + 1, split.exponent);
+}
+
+ACTUON_INLINE Vector logarithm(Vector x) {
+  const Integers subnormal = x < 0x1p-126f;
+  const Integers bits = bits_of(subnormal ? x * 0x1p23f : x) & 0x7fffffff;
+  // The mantissa is taken from sqrt(1/2) to sqrt(2).
+  constexpr std::int32_t kRootOfHalf = 0x3f3504f3;
+  const Integers offset = bits - kRootOfHalf;
+  const Vector exponent = __builtin_convertvector((offset >> 23) - (subnormal & 23), Vector);
+  const Vector excess = from_bits((offset & 0x7fffff) + kRootOfHalf) - 1;
+
+  // log(1 + e) = 2 atanh(s) with s = e / (2 + e), and 2 s = e - s e.
+  const Vector ratio = excess / (excess + 2);
+  const Vector square = ratio * ratio;
+  static constexpr float kSeries[] = {2.f / 9, 2.f / 7, 2.f / 5, 2.f / 3};
+  const Vector small = ratio * multiply_add(square, polynomial(square, kSeries), -excess);
+  const Vector result =
+      multiply_add(kLn2High, exponent, multiply_add(kLn2Low, exponent, small) + excess);
+
+  const Vector special = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
+  return (x > 0) & (x < kInfinity) ? result : special;
+}
+
+ACTUON_INLINE Vector hyperbolic_tangent(Vector x) {
+  const Exponential split = split_exponential(2 * at_most(splat(10), absolute(x)));
+  const Vector power = power_of_two(split.exponent);
+  const Vector less_one = multiply_add(power, split.fraction, power - 1);
+  const Integers sign = bits_of(x) ^ bits_of(absolute(x));
+  return from_bits(bits_of(less_one / (less_one + 2)) | sign);
+}
+
+ACTUON_INLINE Vector sigmoid(Vector x) {
+  const Vector small = exponential(-absolute(x));
+  return (x < 0 ? small : splat(1)) / (small + 1);
+}
+
+ACTUON_INLINE Vector relu(Vector x) {
+  return at_least(Vector{}, x);
+}
+
+/// `x` times the normal distribution's integral, which is taken from its tail: `1 + erf` would lose
+/// the digits of negative inputs.
+ACTUON_INLINE Vector gelu(Vector x) {
+  const Vector distance = at_most(splat(14.5f), absolute(x));
+  // The tail is exp(-distance^2 / 2) * t * P(t). P is a least-squares fit of relative error 3e-8.
+  static constexpr float kFit[] = {0.0171883535f, -0.0661380962f, 0.059626624f,  0.0176404882f,
+                                   0.0218435265f, 0.0816606656f,  0.0737645403f, 0.0951279998f,
+                                   0.099540554f,  0.0997453555f};
+  const Vector t = 4 / (distance + 4);
+  // The square of the leading 12 bits is exact.
+  const Vector leading = from_bits(bits_of(distance) & ~0xfff);
+  const Exponential split = split_exponential(-0.5f * leading * leading,
+                                              -0.5f * (distance - leading) * (distance + leading));
+  const Vector factor = t * polynomial(t, kFit);
+  const Vector tail = scale(multiply_add(factor, split.fraction, factor), split.exponent);
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
+ACTUON_INLINE Vector gelu_tanh(Vector x) {
+  constexpr float kLinear = 1.59576912f;  // 2 sqrt(2 / pi)
+  constexpr float kCubic = 0.0713548163f;
+  return x * sigmoid(x * multiply_add(kCubic, x * x, splat(kLinear)));
+}
+
+ACTUON_INLINE Vector silu(Vector x) {
+  return x * sigmoid(x);
+}
+
+}  // namespace
+}  // namespace actuon::cpu

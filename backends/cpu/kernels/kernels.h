@@ -1,0 +1,115 @@
+// The micro-kernels: stateless functions over plain arguments, in one table per instruction set.
+// Counts are at least 1, and strides count floats. Nothing needs to be aligned.
+#pragma once
+
+#include <cstdint>
+
+#include "core/program/operators.h"
+
+namespace actuon::cpu {
+
+using Index = std::int64_t;
+
+/// The floats in the widest vector. Scratch rows are whole multiples of it.
+constexpr Index kMaxLanes = 16;
+
+/// The rows of sums that `multiply` keeps in registers.
+constexpr Index kTileRows = 6;
+
+/// Winograd's F(4x4, 3x3): a 6x6 patch gives a 4x4 tile, through 36 products.
+constexpr Index kWinogradTile = 4;
+constexpr Index kWinogradPatch = 6;
+constexpr Index kWinogradPoints = kWinogradPatch * kWinogradPatch;
+
+/// Rows of adjacent floats.
+template <typename Float>
+struct Rows {
+  Float* data = nullptr;
+  Index stride = 0;
+};
+
+/// A matrix with any strides. Null `data` is an absent operand.
+template <typename Float>
+struct Strided {
+  Float* data = nullptr;
+  Index row_stride = 0;
+  Index column_stride = 0;
+};
+
+/// sums [rows, columns] = left [rows, depth] . panel [depth, columns], each sum in order of depth.
+/// Rows of `panel` are read, and rows of `sums` written, in whole vectors.
+struct MultiplyArguments {
+  Rows<const float> left;
+  Rows<const float> panel;
+  Rows<float> sums;
+  Index rows = 0;
+  Index columns = 0;  ///< At most `panel_columns`.
+  Index depth = 0;
+  bool accumulate = false;  ///< Adds the product to what `sums` holds.
+  /// Memory to bring into the cache meanwhile: `4 * depth` floats for each tile of rows.
+  const float* upcoming = nullptr;
+};
+
+/// Applies an epilogue to `values` [rows, columns], whose rows are read in whole vectors.
+struct FinishArguments {
+  Rows<const float> values;
+  Index rows = 0;
+  Index columns = 0;
+  Epilogue epilogue;
+  Strided<const float> bias;
+  Strided<const float> gate;
+  Strided<const float> residual;
+  Strided<float> output;
+};
+
+/// The maximum over a box of pixels, for each channel. An empty box gives minus infinity.
+struct PoolArguments {
+  const float* input = nullptr;
+  Index counts[3] = {};
+  Index strides[3] = {};
+  Index input_channel_stride = 0;
+  float* output = nullptr;
+  Index output_channel_stride = 0;
+  Index channels = 0;
+};
+
+struct Kernels {
+  const char* name;
+  Index panel_columns;
+
+  void (*multiply)(const MultiplyArguments& arguments);
+  void (*finish)(const FinishArguments& arguments);
+  void (*pool)(const PoolArguments& arguments);
+  void (*copy_rows)(Strided<const float> from, Rows<float> to, Index rows, Index columns);
+
+  // Winograd's transforms. `points` has one row for each of the 36 points, in whole vectors.
+
+  /// Of `channels` channels, from `first_channel`, of each of a patch's 36 pixels.
+  void (*transform_patch)(const float* const* pixels, Index first_channel, Index channels,
+                          Rows<float> points);
+  /// Of `count` weights from each of the 9 rows of `taps`, which are read in whole vectors.
+  void (*transform_weights)(Rows<const float> taps, Index count, Rows<float> points);
+  /// Back to the 16 rows of `pixels`, which are written in whole vectors.
+  void (*transform_sums)(Rows<const float> points, Index filters, Rows<float> pixels);
+
+  // These read and write whole vectors, so they work on scratch rows.
+
+  /// `scale` may be null.
+  void (*normalise)(float* row, Index count, const Norm& norm, const float* scale);
+  /// Replaces `row` with `softmax(scale * row + mask)`. `mask` may be null.
+  void (*softmax)(float* row, Index count, float scale, const float* mask);
+  /// One instruction of arity 1 or 2.
+  void (*evaluate)(Opcode opcode, const float* left, const float* right, float* result,
+                   Index count);
+
+  /// Converts exactly `count` bytes.
+  void (*widen_bytes)(const std::uint8_t* from, float* to, Index count);
+};
+
+extern const Kernels kPortableKernels;
+#ifdef __x86_64__
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+#endif
+
+}  // namespace actuon::cpu

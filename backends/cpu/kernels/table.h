@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backends/cpu/kernels/elementwise.h"
+#include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/multiply.h"
+#include "backends/cpu/kernels/reductions.h"
+#include "backends/cpu/kernels/winograd.h"
+
+namespace actuon::cpu {
+namespace {
+
+/// The kernels as compiled for the including file's instruction set.
+constexpr Kernels make_kernels(const char* name) {
+  return {.name = name,
+          .panel_columns = kPanelVectors * kLanes,
+          .multiply = multiply,
+          .finish = finish,
+          .pool = pool,
+          .copy_rows = copy_rows,
+          .transform_patch = transform_patch,
+          .transform_weights = transform_weights,
+          .transform_sums = transform_sums,
+          .normalise = normalise,
+          .softmax = softmax,
+          .evaluate = evaluate,
+          .widen_bytes = widen_bytes};
+}
+
+}  // namespace
+}  // namespace actuon::cpu

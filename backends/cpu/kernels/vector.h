@@ -1,0 +1,175 @@
+// The vector type of the instruction set that the including file has named, and its primitives.
+//
+// Everything in this folder's kernels has internal linkage and calls no inline function from
+// elsewhere, not even std::min: the linker could pick that wide copy for the whole program.
+#pragma once
+
+#if defined(ACTUON_KERNELS_AVX512) || defined(ACTUON_KERNELS_AVX2)
+#include <immintrin.h>
+#endif
+
+#include <cstdint>
+
+#include "backends/cpu/kernels/kernels.h"
+
+#define ACTUON_INLINE [[gnu::always_inline]] inline
+#define ACTUON_UNROLL _Pragma("GCC unroll 16")
+
+namespace actuon::cpu {
+namespace {
+
+// A tile of `kTileRows * kPanelVectors` sums, a row of the panel and one factor fill the registers.
+#if defined(ACTUON_KERNELS_AVX512)
+constexpr int kLanes = 16;
+constexpr int kPanelVectors = 4;
+#elif defined(ACTUON_KERNELS_AVX2)
+constexpr int kLanes = 8;
+constexpr int kPanelVectors = 2;
+#else
+constexpr int kLanes = 4;
+constexpr int kPanelVectors = 2;
+#endif
+
+using Vector = float __attribute__((vector_size(4 * kLanes)));
+using Integers = std::int32_t __attribute__((vector_size(4 * kLanes)));
+
+constexpr float kInfinity = __builtin_inff();
+
+/// Subtracting zero changes no value, not even minus zero.
+ACTUON_INLINE Vector splat(float value) {
+  return value - Vector{};
+}
+
+ACTUON_INLINE Vector load(const float* from) {
+  Vector value;
+  __builtin_memcpy(&value, from, sizeof(value));
+  return value;
+}
+
+ACTUON_INLINE void store(float* to, Vector value) {
+  __builtin_memcpy(to, &value, sizeof(value));
+}
+
+/// `left * right + addend`, rounded once where the instruction set can.
+ACTUON_INLINE Vector multiply_add(Vector left, Vector right, Vector addend) {
+#if defined(ACTUON_KERNELS_AVX512)
+  return _mm512_fmadd_ps(left, right, addend);
+#elif defined(ACTUON_KERNELS_AVX2)
+  return _mm256_fmadd_ps(left, right, addend);
+#else
+  return left * right + addend;
+#endif
+}
+
+ACTUON_INLINE Vector multiply_add(float left, Vector right, Vector addend) {
+  return multiply_add(splat(left), right, addend);
+}
+
+ACTUON_INLINE Vector square_root(Vector value) {
+#if defined(ACTUON_KERNELS_AVX512)
+  return _mm512_maskz_sqrt_ps(0xffff, value);
+#elif defined(ACTUON_KERNELS_AVX2)
+  return _mm256_sqrt_ps(value);
+#else
+  for (int lane = 0; lane < kLanes; ++lane) {
+    value[lane] = __builtin_sqrtf(value[lane]);
+  }
+  return value;
+#endif
+}
+
+ACTUON_INLINE Vector load_bytes(const std::uint8_t* from) {
+#if defined(ACTUON_KERNELS_AVX512)
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  const auto wide = reinterpret_cast<Integers>(_mm512_maskz_cvtepu8_epi32(0xffff, bytes));
+#elif defined(ACTUON_KERNELS_AVX2)
+  const auto wide = reinterpret_cast<Integers>(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+#else
+  const Integers wide{from[0], from[1], from[2], from[3]};
+#endif
+  return __builtin_convertvector(wide, Vector);
+}
+
+/// The first `count` lanes, or all if there are fewer, from floats `stride` apart. The rest are 0.
+ACTUON_INLINE Vector load_some(const float* from, Index stride, Index count) {
+  if (stride == 1 && count >= kLanes) {
+    return load(from);
+  }
+  float lanes[kLanes] = {};
+  for (Index lane = 0; lane < count && lane < kLanes; ++lane) {
+    lanes[lane] = from[lane * stride];
+  }
+  return load(lanes);
+}
+
+ACTUON_INLINE void store_some(float* to, Index stride, Index count, Vector value) {
+  if (stride == 1 && count >= kLanes) {
+    store(to, value);
+    return;
+  }
+  float lanes[kLanes];
+  store(lanes, value);
+  for (Index lane = 0; lane < count && lane < kLanes; ++lane) {
+    to[lane * stride] = lanes[lane];
+  }
+}
+
+/// `value` in the first `count` lanes, and `filler` in any others.
+ACTUON_INLINE Vector keep_first(Index count, Vector value, float filler) {
+  if (count >= kLanes) {
+    return value;
+  }
+  static constexpr float kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(kLaneNumbers) < static_cast<float>(count) ? value : splat(filler);
+}
+
+// A NaN in `value` passes through these two.
+ACTUON_INLINE Vector at_least(Vector floor, Vector value) {
+  return floor > value ? floor : value;
+}
+ACTUON_INLINE Vector at_most(Vector ceiling, Vector value) {
+  return ceiling < value ? ceiling : value;
+}
+
+// A NaN on either side passes through these two.
+// NOLINTBEGIN(misc-redundant-expression): only a NaN differs from itself.
+ACTUON_INLINE Vector maximum(Vector left, Vector right) {
+  return left != left ? left : at_least(left, right);
+}
+ACTUON_INLINE Vector minimum(Vector left, Vector right) {
+  return left != left ? left : at_most(left, right);
+}
+// NOLINTEND(misc-redundant-expression)
+
+ACTUON_INLINE Integers bits_of(Vector value) {
+  return reinterpret_cast<Integers>(value);
+}
+ACTUON_INLINE Vector from_bits(Integers bits) {
+  return reinterpret_cast<Vector>(bits);
+}
+
+ACTUON_INLINE Vector absolute(Vector value) {
+  return from_bits(bits_of(value) & 0x7fffffff);
+}
+
+/// Combines the lanes pairwise, in a fixed order.
+template <typename Combine>
+ACTUON_INLINE float reduce(Vector value, Combine combine) {
+  float lanes[kLanes];
+  store(lanes, value);
+  ACTUON_UNROLL
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+    ACTUON_UNROLL
+    for (int lane = 0; lane < half; ++lane) {
+      lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+    }
+  }
+  return lanes[0];
+}
+
+ACTUON_INLINE float sum_of_lanes(Vector value) {
+  return reduce(value, [](float left, float right) { return left + right; });
+}
+
+}  // namespace
+}  // namespace actuon::cpu

@@ -1,0 +1,134 @@
+// Keys and values are packed into panels once. A task then takes a block of one head's queries
+// through scores, softmax and values, so that the whole matrix of scores never exists.
+#include <utility>
+
+#include "backends/cpu/operators/matrix.h"
+#include "backends/cpu/operators/operators.h"
+
+namespace actuon::cpu {
+namespace {
+
+constexpr Index kQueryLimit = 8 * kTileRows;
+// It bounds the length of a chain of additions, and keeps a panel of values in the nearest cache.
+constexpr Index kKeyLimit = 96;
+
+/// `view` is [batch, heads, columns, depth].
+PanelOperand in_panels(const View& view, const Kernels& kernels) {
+  const Dims& shape = view.shape;
+  return {view, {shape[0] * shape[1], shape[2], shape[3], kernels.panel_columns}, 3};
+}
+
+View transposed(View view) {
+  std::swap(view.shape[2], view.shape[3]);
+  std::swap(view.strides[2], view.strides[3]);
+  return view;
+}
+
+/// The operands in panels, the blocks of queries, and the parts of a task's scratch.
+struct AttentionPlan {
+  AttentionPlan(const Step& step, const Kernels& kernels)
+      : key(in_panels(step.inputs[Attention::kKey], kernels)),
+        value(in_panels(transposed(step.inputs[Attention::kValue]), kernels)),
+        queries(Blocks::even(step.output.shape[2], kQueryLimit, kTileRows)) {}
+
+  Index score_stride() const { return padded(key.shape.columns); }
+  Index query_floats() const { return queries.size * padded(key.shape.depth); }
+  Index score_floats() const { return queries.size * score_stride(); }
+  Index mask_floats() const { return score_stride(); }
+  Index sum_floats() const { return queries.size * value.shape.width; }
+
+  PanelOperand key;
+  PanelOperand value;
+  Blocks queries;
+};
+
+struct AttentionJob {
+  const Kernels& kernels;
+  AttentionPlan plan;
+  float scale;
+  Index heads_per_key;
+  Matrix query;
+  Matrix mask;
+  Panels keys;
+  Panels values;
+  ResultWriter writer;
+
+  void run(Index task, float* scratch) const {
+    const Index head = task / plan.queries.count();
+    const Range block = plan.queries[task % plan.queries.count()];
+    const Range rows{head * plan.queries.total + block.first, block.count};
+    float* scores = scratch + plan.query_floats();
+    float* mask_row = scores + plan.score_floats();
+    float* sums = mask_row + plan.mask_floats();
+
+    score(query.fetch(rows, {0, keys.shape.depth}, scratch, kernels), rows.count,
+          head / heads_per_key, scores);
+    for (Index row = 0; row < rows.count; ++row) {
+      if (mask.present()) {
+        mask.copy_to({mask_row, 0}, {rows.first + row, 1}, {0, keys.shape.columns}, kernels);
+      }
+      kernels.softmax(scores + row * plan.score_stride(), keys.shape.columns, scale,
+                      mask.present() ? mask_row : nullptr);
+    }
+    weigh_values(scores, rows, head / heads_per_key, sums);
+  }
+
+  void score(Rows<const float> queries, Index rows, Index key_head, float* scores) const {
+    for (Index index = 0; index < keys.shape.panels().count(); ++index) {
+      const Range panel = keys.shape.panels()[index];
+      kernels.multiply({.left = queries,
+                        .panel = keys.at(key_head, panel),
+                        .sums = {scores + panel.first, plan.score_stride()},
+                        .rows = rows,
+                        .columns = panel.count,
+                        .depth = keys.shape.depth});
+    }
+  }
+
+  void weigh_values(const float* weights, Range rows, Index key_head, float* sums) const {
+    const Index width = values.shape.width;
+    const Blocks key_blocks = Blocks::even(values.shape.depth, kKeyLimit, kMaxLanes);
+    for (Index index = 0; index < values.shape.panels().count(); ++index) {
+      const Range panel = values.shape.panels()[index];
+      for (Index block = 0; block < key_blocks.count(); ++block) {
+        const Range depth = key_blocks[block];
+        kernels.multiply({.left = {weights + depth.first, plan.score_stride()},
+                          .panel = values.at(key_head, panel, depth.first),
+                          .sums = {sums, width},
+                          .rows = rows.count,
+                          .columns = panel.count,
+                          .depth = depth.count,
+                          .accumulate = block > 0});
+      }
+      writer.write({sums, width}, rows, panel);
+    }
+  }
+};
+
+}  // namespace
+
+ScratchNeeds scratch_needs(const Attention& /*op*/, const Step& step, const Machine& machine) {
+  const AttentionPlan plan(step, machine.kernels);
+  return {plan.key.shape.floats() + plan.value.shape.floats(),
+          plan.query_floats() + plan.score_floats() + plan.mask_floats() + plan.sum_floats()};
+}
+
+Status run(const Attention& op, const Step& step, const Context& context) {
+  const AttentionPlan plan(step, context.machine.kernels);
+  ACTUON_ASSIGN(const Panels keys, plan.key.pack(context, context.step_scratch));
+  ACTUON_ASSIGN(const Panels values,
+                plan.value.pack(context, context.step_scratch + keys.shape.floats()));
+  const Index heads = step.output.shape[0] * step.output.shape[1];
+  const AttentionJob job{.kernels = context.machine.kernels,
+                         .plan = plan,
+                         .scale = op.scale,
+                         .heads_per_key = heads / keys.shape.matrices,
+                         .query = Matrix(step.inputs[Attention::kQuery], context),
+                         .mask = Matrix(step.inputs[Attention::kMask], context),
+                         .keys = keys,
+                         .values = values,
+                         .writer = ResultWriter(step, context)};
+  return context.pool.run(job, heads * plan.queries.count());
+}
+
+}  // namespace actuon::cpu

@@ -1,0 +1,68 @@
+#include "backends/cpu/operators/product.h"
+
+namespace actuon::cpu {
+namespace {
+
+constexpr Index kRowLimit = 20 * kTileRows;
+constexpr Index kColumnLimit = 512;
+// It also bounds the length of a chain of additions, and so the rounding error.
+constexpr Index kDepthLimit = 512;
+
+}  // namespace
+
+Blocks group_columns(const PanelShape& right, Index limit, Index tasks_per_group, int threads) {
+  if (threads > 1) {
+    const Index groups = divide_up(kTasksPerThread * threads, tasks_per_group);
+    limit = std::min(limit, divide_up(right.columns, groups));
+  }
+  return Blocks::even(right.columns, round_up(limit, right.width), right.width);
+}
+
+ProductBlocks::ProductBlocks(Index row_count, const PanelShape& right, int threads)
+    : matrices(right.matrices),
+      rows(Blocks::even(row_count, kRowLimit, kTileRows)),
+      columns(group_columns(right, kColumnLimit, matrices * rows.count(), threads)),
+      depth(Blocks::even(right.depth, kDepthLimit, kMaxLanes)) {}
+
+void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range columns,
+                        Range depth, float* sums) const {
+  const Index width = right.shape.width;
+  const bool first = depth.first == 0;
+  const bool last = depth.end() == right.shape.depth;
+  const auto panel_from = [&](Index column) {
+    return Range{column, std::min(width, columns.end() - column)};
+  };
+
+  for (Index column = columns.first; column < columns.end(); column += width) {
+    const Range panel = panel_from(column);
+    const float* upcoming = nullptr;
+    if (panel.end() < columns.end()) {
+      upcoming = right.at(matrix, panel_from(panel.end()), depth.first).data;
+    } else if (!last) {
+      upcoming = right.at(matrix, panel_from(columns.first), depth.end()).data;
+    }
+
+    for (Index row = 0; row < rows.count; row += kTileRows) {
+      const Index count = std::min(kTileRows, rows.count - row);
+      // Sums that wait for no further block all use the first tile, which stays in the cache.
+      float* tile =
+          first && last ? sums : sums + (column - columns.first) * blocks.rows.size + row * width;
+      const Index fetched = 4 * depth.count * (row / kTileRows);
+      const bool fetches = upcoming != nullptr && fetched < depth.count * width;
+      kernels.multiply({.left = {left.data + row * left.stride, left.stride},
+                        .panel = right.at(matrix, panel, depth.first),
+                        .sums = {tile, width},
+                        .rows = count,
+                        .columns = panel.count,
+                        .depth = depth.count,
+                        .accumulate = !first,
+                        .upcoming = fetches ? upcoming + fetched : nullptr});
+      if (last) {
+        writer.write({tile, width}, {matrix * matrix_row_step + rows.first + row, count},
+                     {matrix * matrix_column_step + column, panel.count});
+      }
+    }
+  }
+}
+
+}  // namespace actuon::cpu

@@ -1,0 +1,69 @@
+// The blocked matrix product behind matmul and direct convolution.
+#pragma once
+
+#include "backends/cpu/operators/matrix.h"
+#include "backends/cpu/panels.h"
+
+namespace actuon::cpu {
+
+/// With several threads, a step is cut finer until each has about this many tasks, so that they
+/// all finish at about the same time.
+constexpr Index kTasksPerThread = 8;
+
+/// Cuts the columns of panels into groups of at most `limit`, given that each group makes
+/// `tasks_per_group` tasks.
+Blocks group_columns(const PanelShape& right, Index limit, Index tasks_per_group, int threads);
+
+/// How products of [rows, depth] by each matrix of `right` are cut. A task takes a block of rows
+/// and a group of columns through the depth, a block at a time, so that its share of the left
+/// operand and one panel stay in the second-level cache.
+struct ProductBlocks {
+  ProductBlocks(Index row_count, const PanelShape& right, int threads);
+
+  Index tasks() const { return matrices * rows.count() * columns.count(); }
+  Index left_floats() const { return rows.size * padded(depth.size); }
+  Index sums_floats() const { return rows.size * padded(columns.size); }
+  Index thread_floats() const { return left_floats() + sums_floats(); }
+
+  Index matrices;
+  Blocks rows;
+  Blocks columns;
+  Blocks depth;
+};
+
+/// The part of a product that does not depend on where the left operand comes from.
+struct Product {
+  const Kernels& kernels;
+  ProductBlocks blocks;
+  Panels right;
+  ResultWriter writer;
+  // How far apart the results of two adjacent matrices lie in the output.
+  Index matrix_row_step = 0;
+  Index matrix_column_step = 0;
+
+  /// Adds the share of `depth` to `sums`, and writes the results out if it is the last.
+  void add_block(Rows<const float> left, Index matrix, Range rows, Range columns, Range depth,
+                 float* sums) const;
+};
+
+/// `Left` has `fetch(matrix, rows, depth, scratch)`, which gives that block of the left operand.
+template <typename Left>
+struct ProductJob {
+  Left left;
+  Product product;
+
+  void run(Index task, float* scratch) const {
+    const ProductBlocks& blocks = product.blocks;
+    const Range rows = blocks.rows[task % blocks.rows.count()];
+    task /= blocks.rows.count();
+    const Range columns = blocks.columns[task % blocks.columns.count()];
+    const Index matrix = task / blocks.columns.count();
+    for (Index index = 0; index < blocks.depth.count(); ++index) {
+      const Range depth = blocks.depth[index];
+      product.add_block(left.fetch(matrix, rows, depth, scratch), matrix, rows, columns, depth,
+                        scratch + blocks.left_floats());
+    }
+  }
+};
+
+}  // namespace actuon::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+namespace actuon {
+
+/// The vector extensions that both the processor and the kernel support.
+struct CpuFeatures {
+  bool avx2 = false;    ///< With FMA.
+  bool avx512 = false;  ///< F, BW, DQ and VL.
+};
+
+CpuFeatures detect_cpu_features();
+
+}  // namespace actuon
