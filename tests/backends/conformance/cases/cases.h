@@ -1,0 +1,57 @@
+// The standard cases, one file for each operator, and what those files share.
+#pragma once
+
+#include <array>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "tests/backends/conformance/case_builder.h"
+#include "tests/backends/conformance/suite.h"
+
+namespace actuon::conformance {
+
+using Cases = std::vector<Case>;
+
+void add_attention_cases(Cases& cases);
+void add_convolution_cases(Cases& cases);
+void add_copy_cases(Cases& cases);
+void add_matmul_cases(Cases& cases);
+void add_norm_cases(Cases& cases);
+void add_pointwise_cases(Cases& cases);
+void add_pool_cases(Cases& cases);
+void add_program_cases(Cases& cases);
+void add_softmax_cases(Cases& cases);
+
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+inline constexpr std::array kAwkwardLayouts{Layout::Misaligned, Layout::Padded,
+                                            Layout::Ragged,     Layout::Strided,
+                                            Layout::Transposed, Layout::Reversed};
+
+/// Adds a case whose name is `format` filled in.
+void add(Cases& cases, const std::function<void(CaseBuilder&)>& build, const char* format, ...)
+    ACTUON_PRINTF(3, 4);
+
+/// A choice from the epilogue's menu.
+struct Finish {
+  const char* name = "no epilogue";
+  Epilogue epilogue;
+  bool bias = false;
+  bool gate = false;
+  bool residual = false;
+  Layout layout = Layout::Dense;  ///< Of the three operands.
+  bool constant = false;          ///< Whether gate and residual are; a dense bias always is.
+};
+
+/// Each part alone, each activation in each place, and the combinations that policies use.
+std::span<const Finish> every_finish();
+/// Every part at once.
+Finish full_finish(Layout layout = Layout::Dense);
+
+/// Checks `op` on its two main operands, with new operands for the epilogue.
+void check_finished(CaseBuilder& test, Operator op, const View& first, const View& second,
+                    const Finish& finish, Layout output = Layout::Dense);
+
+}  // namespace actuon::conformance
