@@ -1,0 +1,191 @@
+#include <doctest/doctest.h>
+
+#include <bit>
+#include <cfenv>
+#include <cmath>
+#include <limits>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "actuon.h"
+#include "tests/backends/cpu/instruction_sets.h"
+#include "tests/support/backend_harness.h"
+
+namespace actuon::cpu {
+namespace {
+
+using testing::BackendHarness;
+using testing::ProgramBuilder;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+const Backend& widest() {
+  return backend_of(actuon_backend_cpu());
+}
+
+/// One pointwise step over an input, open and ready to run.
+class Mapping {
+ public:
+  Mapping(const Backend& backend, const std::vector<Instruction>& code,
+          const std::vector<float>& values, int threads = 1)
+      : input_(builder_.add_tensor(BufferKind::Input, {std::ssize(values)})),
+        output_(builder_.add_step(testing::expression(code), {input_}, BufferKind::Output)),
+        program_(builder_.build()) {
+    REQUIRE(program_.ok());
+    auto opened =
+        BackendHarness::open(backend, program_.value(), builder_.constants(), {.threads = threads});
+    REQUIRE(opened.ok());
+    harness_ = std::move(opened.value());
+    REQUIRE(harness_->write(input_.buffer, values).ok());
+  }
+
+  std::vector<float> run() {
+    REQUIRE(harness_->executor().run(0).ok());
+    return harness_->read(output_.buffer);
+  }
+
+ private:
+  ProgramBuilder builder_;
+  View input_;
+  View output_;
+  Result<Program> program_;
+  std::unique_ptr<BackendHarness> harness_;
+};
+
+/// Floats of every exponent and both signs, more of them from -16 to 16, and the special values.
+std::vector<float> sweep() {
+  std::vector<float> values{0.f, -0.f, kInfinity, -kInfinity, std::nanf("")};
+  for (std::uint32_t bits = 1; bits < 0x7f800000; bits += 65521) {
+    values.push_back(std::bit_cast<float>(bits));
+    values.push_back(-std::bit_cast<float>(bits));
+  }
+  for (int step = -16000; step <= 16000; ++step) {
+    values.push_back(static_cast<float>(step) / 1000);
+  }
+  return values;
+}
+
+/// In units in the last place, which are taken to be no finer than at `floor`.
+double error_of(float actual, double exact, float floor) {
+  const auto rounded = static_cast<float>(exact);
+  if (!std::isfinite(rounded) || !std::isfinite(actual)) {
+    return actual == rounded || (std::isnan(actual) && std::isnan(rounded)) ? 0 : kInfinity;
+  }
+  return std::abs(actual - exact) /
+         std::ldexp(1.0, std::ilogb(std::max(std::abs(rounded), floor)) - 23);
+}
+
+double logistic(double x) {
+  return 1 / (1 + std::exp(-x));
+}
+
+TEST_CASE("each function is within a few units in the last place, over all floats") {
+  struct Function {
+    std::string name;
+    Opcode opcode;
+    double (*exact)(double);
+    double limit;
+    float floor = std::numeric_limits<float>::min();
+  };
+  // A product with a subnormal factor has fewer digits, and the tanh form of GELU amplifies the
+  // rounding of its cubic where it is nearly zero.
+  const Function functions[] = {
+      {"exp", Opcode::Exp, [](double x) { return std::exp(x); }, 2},
+      {"log", Opcode::Log, [](double x) { return std::log(x); }, 2},
+      {"tanh", Opcode::Tanh, [](double x) { return std::tanh(x); }, 3},
+      {"sigmoid", Opcode::Sigmoid, logistic, 3},
+      {"silu", Opcode::Silu, [](double x) { return x * logistic(x); }, 4, 1e-35f},
+      {"gelu", Opcode::Gelu, [](double x) { return x * (std::erfc(-x / M_SQRT2) / 2); }, 8, 1e-35f},
+      {"tanh gelu", Opcode::GeluTanh,
+       [](double x) { return x * logistic(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); }, 4,
+       0.25f}};
+  const std::vector<float> values = sweep();
+  for (const NamedBackend& named : runnable_backends()) {
+    for (const Function& function : functions) {
+      const std::vector<float> results =
+          Mapping(*named.backend, {{Opcode::Input, 0}, {function.opcode, 0}}, values).run();
+      double worst = 0;
+      float worst_input = 0;
+      for (std::size_t index = 0; index < values.size(); ++index) {
+        const double error =
+            error_of(results[index], function.exact(values[index]), function.floor);
+        if (error > worst) {
+          worst = error;
+          worst_input = values[index];
+        }
+      }
+      INFO(named.name, ", ", function.name, " at ", worst_input);
+      CHECK(worst <= function.limit);
+    }
+  }
+}
+
+TEST_CASE("the caller's floating-point mode changes no result, and is left as it was") {
+  // Thirds are inexact, and those of the first value subnormal. There are tasks for every thread.
+  std::vector<float> values(400'000, 1.f);
+  for (std::size_t index = 0; index < values.size(); index += 2) {
+    values[index] = 0x1p-130f;
+  }
+  const std::vector<Instruction> third{
+      {Opcode::Input, 0}, {.opcode = Opcode::Constant, .constant = 3}, {Opcode::Divide, 0, 1}};
+  const std::vector<float> expected = Mapping(widest(), third, values).run();
+  REQUIRE(expected[0] > 0);
+
+  std::fenv_t original;
+  std::fegetenv(&original);
+  std::fesetround(FE_TOWARDZERO);
+#ifdef __x86_64__
+  constexpr unsigned kFlushSubnormals = 0x8040;
+  _mm_setcsr(_mm_getcsr() | kFlushSubnormals);
+#endif
+  // The threads inherit the mode too.
+  Mapping mapping(widest(), third, values, 3);
+  std::feclearexcept(FE_ALL_EXCEPT);
+  const std::vector<float> actual = mapping.run();
+  CHECK(std::fetestexcept(FE_UNDERFLOW) == 0);
+  CHECK(std::fegetround() == FE_TOWARDZERO);
+#ifdef __x86_64__
+  CHECK((_mm_getcsr() & kFlushSubnormals) == kFlushSubnormals);
+#endif
+  std::fesetenv(&original);
+  const bool same = actual == expected;
+  CHECK(same);
+}
+
+TEST_CASE("weights are held once, and measure gives exactly what load and start take") {
+  ProgramBuilder builder;
+  const View image = builder.add_tensor(BufferKind::Input, {1, 1, 12, 12, 128});
+  const View weight = builder.add_tensor(BufferKind::Constant, {130, 1, 3, 3, 128});
+  builder.add_step(Convolution{}, {image, weight}, BufferKind::Output);
+  const Result<Program> program = builder.build();
+  REQUIRE(program.ok());
+
+  const BackendSettings settings{.threads = 3};
+  testing::GuardedBlock memory(std::size_t{16} << 20);
+  Arena arena = memory.arena();
+  const Arena scratch = arena.split(std::size_t{1} << 20).value();
+  const Footprint footprint = widest().measure(program.value(), settings, scratch).value();
+  CHECK(footprint.model_host < builder.buffers()[weight.buffer].bytes() + 2048);
+
+  testing::MemoryWeights weights(builder.constants());
+  std::size_t before = arena.used();
+  Result<LoadedProgram*> loaded = widest().load(program.value(), settings, weights, arena, scratch);
+  REQUIRE(loaded.ok());
+  CHECK(arena.used() - before == footprint.model_host);
+
+  before = arena.used();
+  Result<Executor*> executor = loaded.value()->start(0, arena);
+  REQUIRE(executor.ok());
+  CHECK(arena.used() - before == footprint.policy_host);
+  executor.value()->close();
+  loaded.value()->close();
+}
+
+TEST_CASE("the public backend is the widest that the processor runs") {
+  CHECK(&widest() == runnable_backends().back().backend);
+}
+
+}  // namespace
+}  // namespace actuon::cpu

@@ -1,0 +1,184 @@
+#include "tests/backends/cpu/cases.h"
+
+#include <limits>
+
+#include "tests/backends/conformance/case_builder.h"
+
+namespace actuon::cpu {
+namespace {
+
+using namespace conformance;
+using Cases = std::vector<Case>;
+using Size = std::int64_t;
+
+constexpr Epilogue kReluLast{.last = Activation::Relu};
+
+Window padded_by(int pad, int stride = 1) {
+  return {.stride = {1, stride, stride}, .pad_before = {0, pad, pad}, .pad_after = {0, pad, pad}};
+}
+
+/// A square convolution with a bias, a residual and ReLU.
+Case convolution(const std::string& name, const Dims& input, Size filters, Size taps,
+                 const Window& window, Layout layout = Layout::Dense) {
+  return {
+      name, [=](CaseBuilder& test) {
+        const Convolution op{.window = window, .epilogue = kReluLast};
+        const View image = test.input(input, layout);
+        const View weight = test.weight({filters, 1, taps, taps, input[4]}, taps * taps * input[4]);
+        const View residual = test.input(test.shape_of(op, {image, weight}), layout);
+        test.check(op, {image, weight, test.weight({filters}), {}, residual}, layout);
+      }};
+}
+
+void add_winograd(Cases& cases) {
+  const Window same = padded_by(1);
+  cases.push_back(convolution("winograd/whole tiles", {1, 1, 8, 12, 16}, 16, 3, same));
+  cases.push_back(convolution("winograd/ragged tiles", {2, 1, 7, 9, 19}, 21, 3, same));
+  cases.push_back(convolution("winograd/one row", {1, 1, 1, 26, 16}, 17, 3, same));
+  cases.push_back(convolution("winograd/no padding", {1, 1, 11, 13, 17}, 16, 3, padded_by(0)));
+  cases.push_back(convolution("winograd/tiles of padding", {1, 1, 2, 3, 16}, 16, 3, padded_by(7)));
+  cases.push_back(convolution("winograd/uneven padding", {1, 1, 9, 9, 16}, 16, 3,
+                              {.pad_before = {0, 2, 0}, .pad_after = {0, 0, 3}}));
+  cases.push_back(convolution("winograd/several planes", {2, 3, 5, 4, 16}, 16, 3, same));
+  cases.push_back(convolution("winograd/blocks of tiles", {1, 1, 41, 43, 16}, 16, 3, same));
+  cases.push_back(convolution("winograd/blocks of channels", {1, 1, 5, 9, 150}, 135, 3, same));
+  cases.push_back(convolution("winograd/gaps", {2, 1, 6, 7, 32}, 32, 3, same, Layout::Ragged));
+  cases.push_back({"winograd/computed weights, gate, strided output", [=](CaseBuilder& test) {
+                     const View weight = test.operand({.shape = {20, 1, 3, 3, 18},
+                                                       .layout = Layout::Reversed,
+                                                       .deviation = 0.08f});
+                     const Convolution op{.window = same, .epilogue = {.first = Activation::Silu}};
+                     test.check(op,
+                                {test.input({1, 1, 9, 10, 18}),
+                                 weight,
+                                 {},
+                                 test.input({1, 1, 9, 10, 20}, Layout::Transposed)},
+                                Layout::Strided);
+                   }});
+  cases.push_back({"winograd/a NaN stays near its pixel", [=](CaseBuilder& test) {
+                     const View image = test.input({1, 1, 20, 20, 16});
+                     test.set(image, {0, 0, 3, 4, 5}, std::numeric_limits<float>::quiet_NaN());
+                     test.check(Convolution{.window = same, .epilogue = kReluLast},
+                                {image, test.weight({16, 1, 3, 3, 16}, 144)});
+                   }});
+}
+
+void add_direct(Cases& cases) {
+  cases.push_back(convolution("direct/stem", {2, 1, 21, 38, 3}, 64, 7, padded_by(3, 2)));
+  cases.push_back(convolution("direct/stem on planar channels", {1, 1, 12, 15, 3}, 16, 7,
+                              padded_by(3, 2), Layout::Reversed));
+  cases.push_back(
+      convolution("direct/window wider than the image", {1, 1, 3, 2, 5}, 9, 7, padded_by(4)));
+  cases.push_back(
+      convolution("direct/depth blocks split a tap", {1, 1, 7, 9, 130}, 70, 3, padded_by(1, 2)));
+  cases.push_back(convolution("direct/depth blocks split a tap with gaps", {1, 1, 5, 6, 130}, 20, 3,
+                              padded_by(1, 2), Layout::Ragged));
+  cases.push_back(convolution("direct/3x3 with strided channels", {1, 1, 9, 9, 16}, 16, 3,
+                              padded_by(1), Layout::Strided));
+}
+
+Case matmul(const std::string& name, Size rows, Size columns, Size depth,
+            Layout layout = Layout::Dense) {
+  return {name, [=](CaseBuilder& test) {
+            test.check(Matmul{kReluLast},
+                       {test.input({1, rows, depth}, layout),
+                        test.weight({1, columns, depth}, depth),
+                        test.weight({columns}),
+                        {},
+                        test.input({1, rows, columns}, layout)},
+                       layout);
+          }};
+}
+
+void add_products(Cases& cases) {
+  cases.push_back(matmul("product/blocks of rows", 251, 80, 9));
+  cases.push_back(matmul("product/groups of columns", 7, 1100, 21));
+  cases.push_back(matmul("product/blocks of depth", 13, 133, 1101));
+  cases.push_back(
+      matmul("product/every kind of block, gathered", 125, 66, 520, Layout::Transposed));
+  cases.push_back({"product/every tile shape", [](CaseBuilder& test) {
+                     for (const Size columns : {3, 8, 13, 30, 47, 64}) {
+                       const View weight = test.weight({1, columns, 7}, 7);
+                       for (Size rows = 1; rows <= 6; ++rows) {
+                         test.check(Matmul{}, {test.input({1, rows, 7}), weight});
+                       }
+                     }
+                   }});
+  cases.push_back(
+      {"product/a shared weight over a batch with gaps", [](CaseBuilder& test) {
+         const View weight = broadcast(test.weight({1, 70, 33}, 33), {5, 70, 33});
+         test.check(Matmul{}, {test.input({5, 4, 33}, Layout::Ragged), weight}, Layout::Padded);
+       }});
+}
+
+void add_constants(Cases& cases) {
+  cases.push_back({"constant/two shapes of panels", [](CaseBuilder& test) {
+                     const View weight = test.weight({1, 96, 20}, 30);
+                     test.check(Matmul{}, {test.input({1, 3, 20}), weight});
+                     test.check(Matmul{}, {test.input({1, 3, 40}), reshape(weight, {1, 48, 40})});
+                   }});
+  cases.push_back({"constant/both sides of a product", [](CaseBuilder& test) {
+                     const View weight = test.weight({1, 20, 20}, 5);
+                     test.check(Matmul{}, {weight, weight});
+                   }});
+  cases.push_back({"constant/copied, then a weight", [](CaseBuilder& test) {
+                     const View weight = test.weight({1, 70, 9}, 9);
+                     test.check(Copy{}, {weight});
+                     test.check(Matmul{}, {test.input({1, 3, 9}), weight});
+                   }});
+  cases.push_back({"constant/packed for a matmul and a convolution", [](CaseBuilder& test) {
+                     const View weight = test.weight({1, 70, 144}, 144);
+                     test.check(Matmul{}, {test.input({1, 3, 144}), weight});
+                     test.check(
+                         Convolution{.window = padded_by(1)},
+                         {test.input({1, 1, 8, 12, 16}), reshape(weight, {70, 1, 3, 3, 16})});
+                   }});
+}
+
+void add_tasks(Cases& cases) {
+  cases.push_back({"tasks/attention over blocks of queries and keys", [](CaseBuilder& test) {
+                     test.check(Attention{0.2f},
+                                {test.input({1, 2, 101, 24}), test.input({1, 1, 203, 24}),
+                                 test.input({1, 1, 203, 70}), test.input({1, 2, 101, 203})});
+                   }});
+  cases.push_back({"tasks/long rows", [](CaseBuilder& test) {
+                     const View rows = test.input({2, 9, 2100});
+                     test.check(Norm{}, {rows, test.weight({2100})});
+                     test.check(Softmax{}, {rows});
+                   }});
+  cases.push_back({"tasks/pool", [](CaseBuilder& test) {
+                     test.check(Pool{.size = {1, 3, 3}, .window = padded_by(1, 2)},
+                                {test.input({2, 1, 41, 43, 35})});
+                   }});
+  cases.push_back(
+      {"tasks/copy between unlike gaps", [](CaseBuilder& test) {
+         test.check(Copy{}, {test.input({7, 71, 73}, Layout::Transposed)}, Layout::Ragged);
+       }});
+  for (const Size channels : {3, 5}) {
+    cases.push_back(
+        {"tasks/image of " + std::to_string(channels) + " channels", [=](CaseBuilder& test) {
+           const Dims shape{151, 161, channels};
+           test.check(expression({{Opcode::Input, 0},
+                                  {.opcode = Opcode::Constant, .constant = 255},
+                                  {Opcode::Divide, 0, 1},
+                                  {Opcode::Input, 1},
+                                  {Opcode::Subtract, 2, 3}}),
+                      {test.input(shape, Layout::Dense, DType::U8),
+                       broadcast(test.weight({1, 1, channels}), shape)});
+         }});
+  }
+}
+
+}  // namespace
+
+std::vector<Case> path_cases() {
+  Cases cases;
+  add_winograd(cases);
+  add_direct(cases);
+  add_products(cases);
+  add_constants(cases);
+  add_tasks(cases);
+  return cases;
+}
+
+}  // namespace actuon::cpu
