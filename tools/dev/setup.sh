@@ -145,7 +145,7 @@ install_venv() {
 
   say "installing the Python packages in $venv; with PyTorch they take several GB"
   # CMake is off here because the host build writes the extension modules beside the sources.
-  "$uv" pip install --python "$venv/bin/python" --editable "${root}[dev]" \
+  "$uv" pip install --python "$venv/bin/python" --compile-bytecode --editable "${root}[dev]" \
     --config-settings wheel.cmake=false --config-settings editable.mode=inplace
   venv_stamp >"$venv/actuon.stamp"
 }

@@ -1,1 +1,9 @@
 """Runs a trained LeRobot policy from one bundle file, without PyTorch."""
+
+from actuon import _runtime
+from actuon._error import Error
+from actuon._policy import Policy, Report
+from actuon._signature import Feature, Joint
+
+__all__ = ["Error", "Feature", "Joint", "Policy", "Report"]
+__version__ = _runtime.version()

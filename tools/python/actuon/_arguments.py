@@ -1,0 +1,124 @@
+"""Checks the caller's values and lays them out for the runtime.
+
+Only the layout of an array is ever changed. A cast or a reshape would be a guess: a float image may
+span 0 to 1 or 0 to 255, and an integer state may be encoder counts. The runtime itself refuses
+numbers that are not finite.
+"""
+
+import numbers
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuon._error import Error
+from actuon._signature import Feature
+
+# Any other subclass adds a meaning, such as a mask or a unit, that the raw bytes lack.
+_PLAIN_ARRAYS = (np.ndarray, np.memmap)
+_FLOAT32 = np.dtype(np.float32)
+_UINT8 = np.dtype(np.uint8)
+_LONGEST_TIMEOUT = 1e9  # Seconds; as nanoseconds it leaves room in 64 bits for the clock.
+
+
+def check_path(path: object) -> bytes:
+    """The absolute path, which a later change of directory cannot redirect."""
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"path: expected a str or a Path, got {_type_name(path)}")
+    encoded = os.fsencode(Path(os.fsdecode(path)).absolute())
+    if b"\0" in encoded:
+        raise Error(f"path: expected no NUL character, got {path!r}")
+    return encoded
+
+
+def check_integer(name: str, value: object, *, minimum: int, bits: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise Error(f"{name}: expected an integer, got {_type_name(value)}")
+    if not minimum <= int(value) < 2**bits:
+        raise Error(f"{name}: expected {minimum} to 2**{bits} - 1, got {value}")
+    return int(value)
+
+
+def check_timeout(seconds: object) -> int:
+    """The timeout in nanoseconds."""
+    if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real):
+        raise Error(f"timeout: expected a number of seconds, got {_type_name(seconds)}")
+    if seconds <= 0 or not seconds <= _LONGEST_TIMEOUT:
+        raise Error(f"timeout: expected above 0 and up to {_LONGEST_TIMEOUT:g} s, got {seconds}")
+    # Zero would select the runtime's default.
+    return max(1, round(float(seconds) * 1e9))
+
+
+def check_task(task: object) -> str:
+    if not isinstance(task, str):
+        raise Error(f"task: expected a str, got {_type_name(task)}")
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in task):
+        raise Error(f"task: expected text without NUL or surrogate characters, got {task!r}")
+    return task
+
+
+def check_observation(observation: object, inputs: Mapping[str, Feature]) -> list[NDArray[Any]]:
+    """The arrays in the order of `inputs`."""
+    if not isinstance(observation, Mapping):
+        raise Error(f"observation: expected a mapping of arrays, got {_type_name(observation)}")
+    unknown = [f"unknown input {name!r}" for name in observation if name not in inputs]
+    missing = [f"missing input {name!r}" for name in inputs if name not in observation]
+    if unknown or missing:
+        expected = ", ".join(map(repr, inputs))
+        raise Error(f"observation: {', '.join(unknown + missing)}; the policy takes {expected}")
+    return [_check_input(observation[name], feature) for name, feature in inputs.items()]
+
+
+def check_noise(noise: object) -> list[NDArray[np.float32]]:
+    if noise is None:
+        return []
+    if not isinstance(noise, list | tuple):
+        raise Error(f"noise: expected a list of arrays, got {_type_name(noise)}")
+    draws = (_check_type(f"noise[{index}]", draw, _FLOAT32) for index, draw in enumerate(noise))
+    return [_contiguous(draw) for draw in draws]
+
+
+def check_previous(previous: object, joints: int) -> NDArray[np.float32] | None:
+    if previous is None:
+        return None
+    array = _check_type("previous", previous, _FLOAT32)
+    if array.ndim != 2 or array.shape[1] != joints:
+        raise Error(f"previous: expected shape (steps, {joints}), got {array.shape}")
+    return _contiguous(array)
+
+
+def _check_input(value: object, feature: Feature) -> NDArray[Any]:
+    is_image = feature.pixel_format is not None
+    array = _check_type(feature.name, value, _UINT8 if is_image else _FLOAT32)
+    if array.shape != feature.shape:
+        order = " (height, width, channels)" if is_image else ""
+        raise Error(f"{feature.name}: expected shape {feature.shape}{order}, got {array.shape}")
+    return _packed_rows(array) if is_image else _contiguous(array)
+
+
+def _check_type(name: str, value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if type(value) not in _PLAIN_ARRAYS:
+        raise Error(f"{name}: expected a plain numpy.ndarray of {dtype}, got {_type_name(value)}")
+    array = cast("NDArray[Any]", value)
+    if array.dtype != dtype:
+        order = "" if array.dtype.isnative else " in a foreign byte order"
+        raise Error(f"{name}: expected {dtype}, got {array.dtype.name}{order}")
+    return array
+
+
+def _packed_rows(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    _, width, channels = image.shape
+    pitch, *pixel_strides = image.strides
+    return image if pixel_strides == [channels, 1] and pitch >= width * channels else image.copy()
+
+
+def _contiguous(array: NDArray[np.float32]) -> NDArray[np.float32]:
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+def _type_name(value: object) -> str:
+    kind = type(value)
+    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")

@@ -1,0 +1,220 @@
+"""A bundle, opened and stepped from Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuon import _runtime
+from actuon._arguments import (
+    check_integer,
+    check_noise,
+    check_observation,
+    check_path,
+    check_previous,
+    check_task,
+    check_timeout,
+)
+from actuon._error import Error
+from actuon._signature import Feature, Joint, read_features, read_joint
+
+_BACKENDS = ("auto", "cuda", "cpu", "reference")
+
+
+@dataclass(frozen=True)
+class Report:
+    """How closely a bundle's test cases matched PyTorch's answers, in normalised action units."""
+
+    cases: int
+    calls: int
+    max_error: float
+    tolerance: float
+    """Of the case that came closest to its own."""
+
+
+class Policy:
+    """One episode at a time of the policy in a bundle.
+
+    Every failure raises `actuon.Error`, and a refused argument changes nothing. Calls release the
+    GIL; those of several threads take turns. A policy cannot be used in a forked child.
+
+    Args:
+        path: The bundle.
+        backend: "cuda", "cpu", "reference", or "auto" for CUDA where it can run and otherwise the
+            CPU. A backend that is named never falls back.
+        threads: For the CPU backend, the caller's included. The actions do not depend on it.
+        timeout: The limit, in seconds, of each wait for the device or a thread.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        backend: str = "auto",
+        threads: int = 1,
+        *,
+        timeout: float = 10.0,
+    ) -> None:
+        file = check_path(path)
+        threads = check_integer("threads", threads, minimum=1, bits=32)
+        timeout_ns = check_timeout(timeout)
+        self._backend, self._backend_reason = _choose_backend(backend)
+        self._session = _runtime.Session(file, self._backend, threads, timeout_ns)
+
+        self._description = self._session.describe()
+        self._inputs = read_features(self._description["inputs"])
+        self._outputs = read_features(self._description["outputs"])
+        self._joints = tuple(map(read_joint, self._description["joints"]))
+        self._formats = [pixel_format for _, _, _, pixel_format in self._description["inputs"]]
+
+    def reset(self, seed: int = 0, task: str | None = None) -> None:
+        """Starts an episode. A policy that reads no text refuses a task."""
+        seed = check_integer("seed", seed, minimum=0, bits=64)
+        self._session.reset(seed, None if task is None else check_task(task))
+
+    def set_task(self, task: str) -> None:
+        """Changes the task within an episode."""
+        self._session.set_task(check_task(task))
+
+    def step(
+        self,
+        observation: Mapping[str, NDArray[Any]],
+        noise: Sequence[NDArray[np.float32]] | None = None,
+    ) -> NDArray[np.float32]:
+        """One tick, like LeRobot's `select_action`. Returns [joints], in robot units.
+
+        Args:
+            observation: Each of `inputs` by name: uint8 HWC images and float32 vectors.
+            noise: The arrays that LeRobot would draw during this call, in place of our own.
+        """
+        inputs = check_observation(observation, self._inputs)
+        action = np.empty(len(self._joints), np.float32)
+        self._session.step(inputs, self._formats, check_noise(noise), action)
+        return action
+
+    def predict_chunk(
+        self,
+        observation: Mapping[str, NDArray[Any]],
+        noise: Sequence[NDArray[np.float32]] | None = None,
+        previous: NDArray[np.float32] | None = None,
+        delay: int = 0,
+    ) -> NDArray[np.float32]:
+        """A whole chunk, [steps, joints] in robot units. The actions planned for `step` stand.
+
+        Args:
+            observation: As for `step`.
+            noise: As for `step`.
+            previous: For real-time chunking, the last chunk's unplayed actions in robot units.
+            delay: For real-time chunking, the ticks until this chunk takes over.
+        """
+        inputs = check_observation(observation, self._inputs)
+        previous = check_previous(previous, len(self._joints))
+        delay = check_integer("delay", delay, minimum=0, bits=64)
+        chunk = np.empty((self.chunk_length, len(self._joints)), np.float32)
+        draws = check_noise(noise)
+        self._session.predict_chunk(inputs, self._formats, draws, previous, delay, chunk)
+        return chunk
+
+    def verify(self) -> Report:
+        """Replays the bundle's test cases on this backend, and raises if one fails.
+
+        It opens the file a second time, so the episode is left alone, and a second model's memory
+        is needed until it returns. A file that has since been replaced is refused.
+        """
+        return Report(*self._session.verify())
+
+    def close(self) -> None:
+        """Frees the memory, threads and device. The properties stay readable."""
+        self._session.close()
+
+    def __enter__(self) -> Policy:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<actuon.Policy {self.policy_type} {self.content_id} on {self.backend}>"
+
+    @property
+    def backend(self) -> str:
+        """The backend in use, which is never "auto"."""
+        return self._backend
+
+    @property
+    def backend_reason(self) -> str:
+        """Why `backend` was chosen."""
+        return self._backend_reason
+
+    @property
+    def device(self) -> str:
+        """What the backend runs on."""
+        return self._description["device"]
+
+    @property
+    def policy_type(self) -> str:
+        """LeRobot's name for the policy."""
+        return self._description["policy_type"]
+
+    @property
+    def content_id(self) -> str:
+        """32 hex digits that follow the program, signature and weights."""
+        return self._description["content_id"]
+
+    @property
+    def robot_type(self) -> str | None:
+        """None if the bundle does not know."""
+        return self._description["robot_type"] or None
+
+    @property
+    def frame_rate(self) -> float | None:
+        """Ticks per second, or None if the bundle does not know."""
+        return self._description["frame_rate"] or None
+
+    @property
+    def inputs(self) -> Mapping[str, Feature]:
+        """What an observation holds."""
+        return self._inputs
+
+    @property
+    def outputs(self) -> Mapping[str, Feature]:
+        """The first is "action", the chunk."""
+        return self._outputs
+
+    @property
+    def joints(self) -> tuple[Joint, ...]:
+        """The elements of an action, in order."""
+        return self._joints
+
+    @property
+    def chunk_length(self) -> int:
+        """Actions that `predict_chunk` gives."""
+        return self._description["chunk_length"]
+
+    @property
+    def actions_per_chunk(self) -> int:
+        """Calls of `step` from one run of the model to the next."""
+        return self._description["actions_per_chunk"]
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """The notes that were stored at export."""
+        return MappingProxyType(self._description["metadata"])
+
+
+def _choose_backend(requested: str) -> tuple[str, str]:
+    """The backend's name, and the reason for it."""
+    if requested not in _BACKENDS:
+        raise Error(f"backend: expected one of {', '.join(_BACKENDS)}, got {requested!r}")
+    if requested != "auto":
+        return requested, "requested"
+    try:
+        _runtime.probe("cuda")
+    except Error as error:
+        return "cpu", f"CUDA is unavailable: {error}"
+    return "cuda", "a CUDA device is available"

@@ -1,0 +1,63 @@
+"""The C API, for `actuon.Policy` alone. Integer codes are the enumerations of actuon.h."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Name, shape, dtype and pixel format.
+FeatureFields: TypeAlias = tuple[str, list[int], int, int]
+# Name, unit, kind, minimum, maximum and spread.
+JointFields: TypeAlias = tuple[str, str, int, float, float, float]
+
+class Description(TypedDict):
+    policy_type: str
+    content_id: str
+    robot_type: str
+    device: str
+    frame_rate: float
+    chunk_length: int
+    actions_per_chunk: int
+    inputs: list[FeatureFields]
+    outputs: list[FeatureFields]
+    joints: list[JointFields]
+    metadata: dict[str, str]
+
+def version() -> str: ...
+def probe(backend: str, /) -> None:
+    """Raises the reason why the backend cannot run on this machine, if there is one."""
+
+class Session:
+    """A model, one policy and its tick.
+
+    `inputs` and their pixel `formats` follow the signature's order. An input without pixels is
+    contiguous float32. An image is uint8 HWC, and only its rows may be padded.
+    """
+
+    def __init__(self, path: bytes, backend: str, threads: int, timeout_ns: int, /) -> None: ...
+    def describe(self) -> Description: ...
+    def reset(self, seed: int, task: str | None, /) -> None: ...
+    def set_task(self, task: str, /) -> None: ...
+    def step(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        formats: Sequence[int],
+        noise: Sequence[NDArray[np.float32]],
+        action: NDArray[np.float32],
+        /,
+    ) -> None: ...
+    def predict_chunk(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        formats: Sequence[int],
+        noise: Sequence[NDArray[np.float32]],
+        previous: NDArray[np.float32] | None,
+        delay: int,
+        chunk: NDArray[np.float32],
+        /,
+    ) -> None: ...
+    def verify(self) -> tuple[int, int, float, float]:
+        """Cases, calls, the largest error and the tolerance."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,58 @@
+"""What a bundle takes and gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from actuon._runtime import FeatureFields, JointFields
+
+# Indexed by the enumerations of actuon.h.
+_DTYPES = ("float32", "float16", "bfloat16", "uint8", "int32")
+_PIXEL_FORMATS = (None, "rgb8", "bgr8", "gray8")
+_JOINT_KINDS = (None, "position", "velocity")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """An input or an output."""
+
+    name: str
+    shape: tuple[int, ...]
+    """An image's is (height, width, channels)."""
+    dtype: str
+    pixel_format: str | None
+    """One of "rgb8", "bgr8" and "gray8", or None if this is not an image."""
+
+
+@dataclass(frozen=True)
+class Joint:
+    """One element of an action. None means that the bundle does not know."""
+
+    name: str | None
+    unit: str | None
+    kind: str | None
+    """Either "position" or "velocity"."""
+    minimum: float | None
+    """Over the training data, in robot units, as is `maximum`."""
+    maximum: float | None
+    spread: float | None
+    """Robot units per normalised unit."""
+
+
+def read_features(fields: Iterable[FeatureFields]) -> Mapping[str, Feature]:
+    features = {
+        name: Feature(name, tuple(shape), _DTYPES[dtype], _PIXEL_FORMATS[pixel_format])
+        for name, shape, dtype, pixel_format in fields
+    }
+    return MappingProxyType(features)
+
+
+def read_joint(fields: JointFields) -> Joint:
+    name, unit, kind, *numbers = fields
+    minimum, maximum, spread = (None if math.isnan(number) else number for number in numbers)
+    return Joint(name or None, unit or None, _JOINT_KINDS[kind], minimum, maximum, spread)

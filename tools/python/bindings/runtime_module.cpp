@@ -1,0 +1,256 @@
+// actuon._runtime: the C API for actuon.Policy, which checks every argument before it comes here.
+// tools/python/actuon/_runtime.pyi states the contract.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actuon.h"
+#include "tools/python/bindings/session.h"
+
+namespace actuon::python {
+namespace {
+
+namespace nb = nanobind;
+
+using Input = nb::ndarray<nb::ro, nb::device::cpu>;
+using Floats = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
+using Output = nb::ndarray<float, nb::c_contig, nb::device::cpu>;
+
+/// Releases the GIL for its lifetime.
+///
+/// Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its
+/// stack, which through nanobind's own guard aborts the process. This one parks the thread instead.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) {
+        pause();
+      }
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
+
+/// A path or a message that was cut short need not be valid UTF-8.
+nb::object to_text(const char* bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes, std::strlen(bytes), "backslashreplace");
+  if (text == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal(text);
+}
+
+void translate(const std::exception_ptr& exception, void* error_class) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Failure& failure) {
+    PyErr_SetObject(static_cast<PyObject*>(error_class), to_text(failure.what()).ptr());
+  }
+}
+
+const actuon_backend* find_backend(const std::string& name) {
+  for (const auto get : {actuon_backend_cuda, actuon_backend_cpu, actuon_backend_reference}) {
+    if (name == actuon_backend_name(get())) {
+      return get();
+    }
+  }
+  throw Failure("there is no backend named " + name);
+}
+
+void probe(const std::string& backend) {
+  checked(actuon_backend_probe, find_backend(backend), 0U);
+}
+
+void open_session(Session* self, const nb::bytes& path, const std::string& backend,
+                  std::uint32_t threads, std::int64_t timeout_ns) {
+  const std::string file(path.c_str());
+  const ReleasedGil released;
+  auto options = ACTUON_INIT(actuon_options);
+  options.backend = find_backend(backend);
+  options.threads = threads;
+  options.timeout_ns = timeout_ns;
+  new (self) Session(file, options);
+}
+
+template <typename Getter>
+nb::list describe_features(const actuon_model* model, Getter getter, std::size_t count) {
+  nb::list features;
+  for (std::size_t index = 0; index < count; ++index) {
+    auto feature = ACTUON_INIT(actuon_feature);
+    checked(getter, model, index, &feature);
+    const std::vector<std::int64_t> shape(feature.shape, feature.shape + feature.rank);
+    features.append(nb::make_tuple(to_text(feature.name), shape, static_cast<int>(feature.dtype),
+                                   static_cast<int>(feature.format)));
+  }
+  return features;
+}
+
+nb::list describe_joints(const actuon_model* model, std::size_t count) {
+  nb::list joints;
+  for (std::size_t index = 0; index < count; ++index) {
+    auto joint = ACTUON_INIT(actuon_joint);
+    checked(actuon_model_joint, model, index, &joint);
+    joints.append(nb::make_tuple(to_text(joint.name), to_text(joint.unit),
+                                 static_cast<int>(joint.kind), joint.minimum, joint.maximum,
+                                 joint.spread));
+  }
+  return joints;
+}
+
+nb::dict describe_metadata(const actuon_model* model, std::size_t count) {
+  nb::dict metadata;
+  for (std::size_t index = 0; index < count; ++index) {
+    const char* key = nullptr;
+    const char* value = nullptr;
+    checked(actuon_model_metadata, model, index, &key, &value);
+    metadata[to_text(key)] = to_text(value);
+  }
+  return metadata;
+}
+
+nb::dict describe(Session& session) {
+  const actuon_model* model = session.model();
+  auto info = ACTUON_INIT(actuon_model_info);
+  checked(actuon_model_describe, model, &info);
+
+  nb::dict description;
+  description["policy_type"] = to_text(info.policy);
+  description["content_id"] = to_text(info.content_id);
+  description["robot_type"] = to_text(info.robot_type);
+  description["device"] = to_text(info.device);
+  description["frame_rate"] = info.frame_rate;
+  description["chunk_length"] = info.chunk_length;
+  description["actions_per_chunk"] = info.actions_per_chunk;
+  description["inputs"] = describe_features(model, actuon_model_input, info.input_count);
+  description["outputs"] = describe_features(model, actuon_model_output, info.output_count);
+  description["joints"] = describe_joints(model, info.joint_count);
+  description["metadata"] = describe_metadata(model, info.metadata_count);
+  return description;
+}
+
+/// The C API's view of NumPy arrays, which must outlive it.
+class Observation {
+ public:
+  Observation(const std::vector<Input>& inputs, const std::vector<int>& formats,
+              const std::vector<Floats>& noise)
+      : images_(inputs.size(), ACTUON_INIT(actuon_image)),
+        values_(inputs.size(), ACTUON_INIT(actuon_value)),
+        draws_(noise.size(), ACTUON_INIT(actuon_draw)) {
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      set_input(index, inputs[index], static_cast<actuon_pixel_format>(formats.at(index)));
+    }
+    for (std::size_t index = 0; index < noise.size(); ++index) {
+      draws_[index].values = noise[index].data();
+      draws_[index].value_count = noise[index].size();
+    }
+  }
+
+  actuon_observation view() const {
+    auto observation = ACTUON_INIT(actuon_observation);
+    observation.values = values_.data();
+    observation.value_count = values_.size();
+    observation.draws = draws_.data();
+    observation.draw_count = draws_.size();
+    return observation;
+  }
+
+ private:
+  void set_input(std::size_t index, const Input& array, actuon_pixel_format format) {
+    actuon_value& value = values_[index];
+    value.input = index;
+    if (format == ACTUON_NO_PIXELS) {
+      value.values = static_cast<const float*>(array.data());
+      value.value_count = array.size();
+      return;
+    }
+    actuon_image& image = images_[index];
+    image.format = format;
+    image.height = array.shape(0);
+    image.width = array.shape(1);
+    image.planes[0] = array.data();
+    image.pitches[0] = array.stride(0);
+    value.image = &image;
+  }
+
+  std::vector<actuon_image> images_;
+  std::vector<actuon_value> values_;
+  std::vector<actuon_draw> draws_;
+};
+
+void reset(Session& session, std::uint64_t seed, const std::optional<std::string>& task) {
+  session.reset(seed, task ? task->c_str() : nullptr);
+}
+
+void step(Session& session, const std::vector<Input>& inputs, const std::vector<int>& formats,
+          const std::vector<Floats>& noise, const Output& action) {
+  session.step(Observation(inputs, formats, noise).view(), {action.data(), action.size()});
+}
+
+void predict_chunk(Session& session, const std::vector<Input>& inputs,
+                   const std::vector<int>& formats, const std::vector<Floats>& noise,
+                   const std::optional<Floats>& previous, std::uint64_t delay,
+                   const Output& chunk) {
+  auto guidance = ACTUON_INIT(actuon_guidance);
+  guidance.delay = delay;
+  if (previous) {
+    guidance.previous = previous->data();
+    guidance.previous_count = previous->size();
+  }
+  const bool guided = previous || delay != 0;
+  session.predict_chunk(Observation(inputs, formats, noise).view(), guided ? &guidance : nullptr,
+                        {chunk.data(), chunk.size()});
+}
+
+nb::tuple verify(Session& session) {
+  const actuon_test_report report = [&] {
+    const ReleasedGil released;
+    return session.verify();
+  }();
+  return nb::make_tuple(report.cases, report.calls, report.max_error, report.tolerance);
+}
+
+void define(nb::module_& module) {
+  // A policy that a daemon thread still holds at exit is no fault of the user's.
+  nb::set_leak_warnings(false);
+  nb::object error_class = nb::module_::import_("actuon._error").attr("Error");
+  nb::register_exception_translator(translate, error_class.release().ptr());
+
+  module.def("version", actuon_version);
+  module.def("probe", probe, WithoutGil());
+  nb::class_<Session>(module, "Session")
+      .def("__init__", open_session)
+      .def("describe", describe)
+      .def("reset", reset, nb::arg(), nb::arg().none(), WithoutGil())
+      .def("set_task", &Session::set_task, WithoutGil())
+      .def("step", step, WithoutGil())
+      .def("predict_chunk", predict_chunk, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg(), nb::arg(), WithoutGil())
+      .def("verify", verify)
+      .def("close", &Session::close, WithoutGil());
+}
+
+}  // namespace
+}  // namespace actuon::python
+
+NB_MODULE(_runtime, module) {  // NOLINT(performance-unnecessary-value-param)
+  actuon::python::define(module);
+}

@@ -1,0 +1,124 @@
+#include "tools/python/bindings/session.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <system_error>
+
+namespace actuon::python {
+namespace {
+
+std::span<std::byte> map_memory(std::size_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
+    const std::string cause = std::generic_category().message(errno);
+    throw Failure("the policy needs " + std::to_string(bytes) + " bytes of host memory: " + cause);
+  }
+  // Every chunk reads all the weights, so large pages spare the TLB. It is only advice.
+  madvise(start, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(start), bytes};
+}
+
+std::int64_t now_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+Session::Session(const std::string& path, actuon_options options)
+    : path_(path), options_(options), process_(getpid()) {
+  auto source = ACTUON_INIT(actuon_source);
+  source.path = path.c_str();
+  auto needed = ACTUON_INIT(actuon_memory);
+  checked(actuon_measure, &source, &options, &needed);
+
+  memory_ = map_memory(needed.host);
+  options.memory = memory_.data();
+  options.memory_bytes = memory_.size();
+  try {
+    checked(actuon_model_open, &source, &options, &model_);
+    checked(actuon_policy_open, model_, &policy_);
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+void Session::close() {
+  if (getpid() != process_) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  actuon_model_close(model_);
+  if (!memory_.empty()) {
+    munmap(memory_.data(), memory_.size());
+  }
+  memory_ = {};
+  model_ = nullptr;
+  policy_ = nullptr;
+}
+
+const actuon_model* Session::model() {
+  const auto turn = take_turn();
+  return model_;
+}
+
+void Session::reset(std::uint64_t seed, const char* task) {
+  const auto turn = take_turn();
+  checked(actuon_reset, policy_, seed, task);
+  tick_ = 0;
+}
+
+void Session::set_task(const char* task) {
+  const auto turn = take_turn();
+  checked(actuon_set_task, policy_, task);
+}
+
+void Session::step(const actuon_observation& observation, std::span<float> action) {
+  const auto turn = take_turn();
+  checked(actuon_step, policy_, &observation, tick_, now_ns(), action.data(), action.size(),
+          nullptr);
+  ++tick_;
+}
+
+void Session::predict_chunk(const actuon_observation& observation, const actuon_guidance* guidance,
+                            std::span<float> chunk) {
+  const auto turn = take_turn();
+  checked(actuon_predict_chunk, policy_, &observation, guidance, chunk.data(), chunk.size());
+}
+
+actuon_test_report Session::verify() {
+  std::string content_id;
+  {
+    const auto turn = take_turn();
+    auto info = ACTUON_INIT(actuon_model_info);
+    checked(actuon_model_describe, model_, &info);
+    content_id = info.content_id;
+  }
+  auto expected = ACTUON_INIT(actuon_expectation);
+  expected.content_id = content_id.c_str();
+  actuon_options options = options_;
+  options.expected = &expected;
+  options.flags |= ACTUON_KEEP_TEST_CASES;
+
+  const Session tester(path_, options);
+  auto report = ACTUON_INIT(actuon_test_report);
+  checked(actuon_self_test, tester.policy_, &report);
+  return report;
+}
+
+std::unique_lock<std::mutex> Session::take_turn() {
+  // This comes before the lock, which a thread that the child does not have may hold for ever.
+  if (getpid() != process_) {
+    throw Failure("the policy was opened before fork(); open a new one in this process");
+  }
+  std::unique_lock turn(mutex_);
+  if (policy_ == nullptr) {
+    throw Failure("the policy is closed");
+  }
+  return turn;
+}
+
+}  // namespace actuon::python

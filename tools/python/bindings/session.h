@@ -1,0 +1,73 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "actuon.h"
+
+namespace actuon::python {
+
+/// Reaches Python as `actuon.Error`.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Calls a function of the C API, whose last parameter is its error, and throws if it fails.
+template <typename Function, typename... Arguments>
+void checked(Function function, Arguments... arguments) {
+  actuon_error error{};
+  if (function(arguments..., &error) != ACTUON_OK) {
+    throw Failure(error.message);
+  }
+}
+
+/// A model, one policy on it, their memory and the episode's tick.
+///
+/// Any thread may call it, and calls take turns. It knows nothing of Python, so it runs without
+/// the GIL. Every method but `close` throws `Failure` once closed, or in a forked child.
+class Session {
+ public:
+  /// Supplies `options.memory` itself.
+  Session(const std::string& path, actuon_options options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { close(); }
+
+  /// Waits for a call in progress. In a forked child it does nothing.
+  void close();
+
+  /// Valid until `close`.
+  const actuon_model* model();
+
+  void reset(std::uint64_t seed, const char* task);
+  void set_task(const char* task);
+  /// Only a step that succeeds uses up a tick.
+  void step(const actuon_observation& observation, std::span<float> action);
+  void predict_chunk(const actuon_observation& observation, const actuon_guidance* guidance,
+                     std::span<float> chunk);
+
+  /// Runs the test cases in a second session, so that this one need not hold them and keeps its
+  /// episode. Fails if the file is no longer the bundle that was opened.
+  actuon_test_report verify();
+
+ private:
+  std::unique_lock<std::mutex> take_turn();
+
+  const std::string path_;
+  const actuon_options options_;
+  const pid_t process_;
+
+  std::mutex mutex_;
+  std::span<std::byte> memory_;
+  actuon_model* model_ = nullptr;
+  actuon_policy* policy_ = nullptr;
+  std::uint64_t tick_ = 0;
+};
+
+}  // namespace actuon::python
