@@ -42,7 +42,7 @@ def vector_in_range(
             if lower in statistics and upper in statistics:
                 low, high = statistics[lower], statistics[upper]
                 break
-    vector: NDArray[np.float64] = low + (high - low) * random.uniform(size=shape)
+    vector = low + (high - low) * random.uniform(size=shape)
     if "min" in statistics and "max" in statistics:
         vector = vector.clip(statistics["min"], statistics["max"])
     return vector.astype(np.float32)

@@ -1,0 +1,70 @@
+"""The `actuon-export` program."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from actuon import Error
+from actuon.export import export_policy
+from actuon.export.recipes import policy_types
+
+_DESCRIPTION = "Turns a LeRobot checkpoint into one bundle file, and checks it against LeRobot."
+_EPILOGUE = """\
+example:
+  actuon-export --policy.path outputs/train/act/checkpoints/last/pretrained_model \\
+                --output act.actuon
+
+exit status: 0, or 1 for a refusal or a failed check, or 2 for a wrong call"""
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
+    if arguments.list:
+        print(*policy_types(), sep="\n")
+        return 0
+    try:
+        export_policy(
+            arguments.checkpoint,
+            arguments.output,
+            task=arguments.task,
+            dtype=arguments.dtype,
+            progress=lambda line: print(line, flush=True),
+        )
+    except Error as error:
+        print(f"actuon-export: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="actuon-export",
+        description=_DESCRIPTION,
+        epilog=_EPILOGUE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # An abbreviation that works today would break when a later flag shares it.
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--policy.path",
+        dest="checkpoint",
+        metavar="DIR_OR_HUB_ID",
+        help="the folder that holds config.json, or an id on the Hugging Face Hub",
+    )
+    parser.add_argument("--output", metavar="FILE", help="the bundle to write")
+    parser.add_argument("--task", metavar="TEXT", help="for a policy that reads an instruction")
+    parser.add_argument(
+        "--dtype", choices=["fp32"], default="fp32", help="the type of weights and arithmetic"
+    )
+    parser.add_argument("--list", action="store_true", help="print the supported policy types")
+
+    arguments = parser.parse_args(argv)
+    given = {"--policy.path": arguments.checkpoint, "--output": arguments.output}
+    missing = [flag for flag, value in given.items() if not value]
+    if missing and not arguments.list:
+        parser.error(f"the following arguments are required: {', '.join(missing)}")
+    return arguments

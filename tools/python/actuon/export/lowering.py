@@ -1,0 +1,101 @@
+"""Hands a trace to the builder. Whatever depends on no input is evaluated here instead."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import fx
+
+from actuon import Error, _compiler
+from actuon._compiler import Builder, Compiled, Value
+from actuon.export.operators import OPERATORS, SHAPE_READERS
+from actuon.export.sources import source_of
+from actuon.export.trace import Trace, run_node
+
+
+def compile_trace(trace: Trace, input_names: Sequence[str]) -> Compiled:
+    """Compiles a trace whose uint8 inputs are RGB frames, and whose result is the chunk."""
+    lowering = _Lowering(trace)
+    try:
+        for node, name in zip(trace.inputs, input_names, strict=True):
+            lowering.add_input(node, name)
+        for node in trace.calls:
+            lowering.add_call(node)
+        return lowering.builder.compile(lowering.value_of(trace.result))
+    except _compiler.Error as error:
+        raise Error(f"cannot compile the policy: {error}") from error
+
+
+class _Lowering:
+    """Each node is in `known`, as PyTorch's tensor, or else in `built`, as the builder's value."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.builder = Builder()
+        self.known: dict[fx.Node, Any] = dict(trace.weights)
+        self.built: dict[fx.Node, Any] = {}
+
+    def add_input(self, node: fx.Node, name: str) -> None:
+        example = node.meta["val"]
+        self.builder.set_source(name, "input")
+        if example.dtype is torch.uint8:
+            self.built[node] = self.builder.input(name, "image", tuple(example.shape), "rgb8")
+        else:
+            self.built[node] = self.builder.input(name, "vector", tuple(example.shape))
+
+    def add_call(self, node: fx.Node) -> None:
+        if self._is_constant(node):
+            arguments = fx.node.map_arg((node.args, node.kwargs), self._tensor_of)
+            self.known[node] = run_node(node, *arguments)
+        elif node.target is operator.getitem:
+            self.built[node] = self.built[node.all_input_nodes[0]][node.args[1]]
+        else:
+            self.built[node] = self._build(node)
+
+    def value_of(self, node: fx.Node) -> Any:
+        if node not in self.built:
+            # PyTorch too converts an integer or boolean constant where it meets a float.
+            self.built[node] = self.builder.constant(self.known[node].to(torch.float32).numpy())
+        return self.built[node]
+
+    def _is_constant(self, node: fx.Node) -> bool:
+        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            return False
+        operands = node.all_input_nodes
+        return node.target in SHAPE_READERS or all(operand in self.known for operand in operands)
+
+    def _tensor_of(self, node: fx.Node) -> Any:
+        if node in self.known:
+            return self.known[node]
+        return torch.empty(node.meta["val"].shape, dtype=node.meta["val"].dtype)
+
+    def _build(self, node: fx.Node) -> Value | list[Value]:
+        source = source_of(node)
+        if node.target not in OPERATORS:
+            raise Error(f"the operator {node.target} is not supported; it is used by {source}")
+        traced = node.meta["val"]
+        example = traced[0] if isinstance(traced, (list, tuple)) else traced
+        self.builder.set_source(
+            node.name, str(node.target), source.module, source.file, source.line
+        )
+        try:
+            arguments = fx.node.map_arg(_schema_arguments(node), self.value_of)
+            result = OPERATORS[node.target](self.builder, tuple(example.shape), *arguments)
+        except _compiler.Error as error:
+            raise Error(f"{node.target}, used by {source}, is not supported: {error}") from error
+
+        first = result[0] if isinstance(result, list) else result
+        built = f"{first.dtype} {list(first.shape)}"
+        wanted = f"{str(example.dtype).removeprefix('torch.')} {list(example.shape)}"
+        if built != wanted:
+            raise Error(
+                f"{node.target}, used by {source}, is not supported: PyTorch gives {wanted}, "
+                f"and a bundle can only give {built}"
+            )
+        return result
+
+
+def _schema_arguments(node: fx.Node) -> tuple[Any, ...]:
+    assert isinstance(node.target, torch._ops.OpOverload)
+    omitted = node.target._schema.arguments[len(node.args) :]
+    return (*node.args, *(node.kwargs.get(each.name, each.default_value) for each in omitted))

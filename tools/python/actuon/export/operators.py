@@ -1,0 +1,209 @@
+"""The ATen operators that export supports, each as calls of the builder.
+
+An entry takes the builder, the result's shape, and then every argument of the operator's schema in
+order, with defaults filled in. Tensors arrive as the builder's values. Choosing layouts and fusing
+is the compiler's business, so each entry is as plain as it can be.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from actuon._compiler import Builder, Value
+
+aten = torch.ops.aten
+
+Shape = tuple[int, ...]
+Operand = Value | float
+
+
+def _same(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
+    return value
+
+
+def _convert(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
+    return builder.to_float(value) if value.dtype == "uint8" else value
+
+
+def _reshape(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
+    return builder.reshape(value, shape)
+
+
+def _expand(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
+    return builder.expand(value, shape)
+
+
+def _permute(builder: Builder, shape: Shape, value: Value, axes: Sequence[int]) -> Value:
+    return builder.permute(value, axes)
+
+
+def _transpose(builder: Builder, shape: Shape, value: Value, first: int, second: int) -> Value:
+    axes = list(range(len(shape)))
+    axes[first], axes[second] = axes[second], axes[first]
+    return builder.permute(value, axes)
+
+
+def _slice(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    axis: int,
+    start: int | None,
+    stop: int | None,
+    step: int,
+) -> Value:
+    return builder.slice(value, axis, *slice(start, stop, step).indices(value.shape[axis]))
+
+
+def _select(builder: Builder, shape: Shape, value: Value, axis: int, index: int) -> Value:
+    start = index % value.shape[axis]
+    return builder.reshape(builder.slice(value, axis, start, start + 1), shape)
+
+
+def _unbind(builder: Builder, shape: Shape, value: Value, axis: int) -> list[Value]:
+    return [_select(builder, shape, value, axis, index) for index in range(value.shape[axis])]
+
+
+def _split(builder: Builder, shape: Shape, value: Value, length: int, axis: int) -> list[Value]:
+    size = value.shape[axis]
+    starts = range(0, size, length)
+    return [builder.slice(value, axis, start, min(start + length, size)) for start in starts]
+
+
+def _concatenate(builder: Builder, shape: Shape, values: Sequence[Value], axis: int) -> Value:
+    return builder.concatenate(values, axis)
+
+
+def _stack(builder: Builder, shape: Shape, values: Sequence[Value], axis: int) -> Value:
+    part = list(shape)
+    part[axis] = 1
+    return builder.concatenate([builder.reshape(value, part) for value in values], axis)
+
+
+def _unary(opcode: Any, builder: Builder, shape: Shape, value: Value) -> Value:
+    return builder.unary(opcode, value)
+
+
+def _gelu(builder: Builder, shape: Shape, value: Value, approximation: str) -> Value:
+    return builder.unary("gelu_tanh" if approximation == "tanh" else "gelu", value)
+
+
+def _binary(
+    opcode: Any, builder: Builder, shape: Shape, left: Value, right: Operand, alpha: float = 1
+) -> Value:
+    if alpha != 1 and isinstance(right, Value):
+        right = builder.binary("multiply", right, alpha)
+    elif not isinstance(right, Value):
+        right = float(right * alpha)
+    return builder.binary(opcode, left, right)
+
+
+def _matmul(builder: Builder, shape: Shape, left: Value, right: Value) -> Value:
+    return builder.matmul(left, right)
+
+
+def _linear(
+    builder: Builder, shape: Shape, value: Value, weight: Value, bias: Value | None
+) -> Value:
+    return builder.linear(value, weight, bias)
+
+
+def _convolution(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+) -> Value:
+    return builder.convolution(
+        value, weight, bias, _pair(stride), _pair(padding), _pair(dilation), groups
+    )
+
+
+def _max_pool(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    size: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    ceil_mode: bool,
+) -> Value:
+    return builder.max_pool(
+        value, _pair(size), _pair(stride or size), _pair(padding), _pair(dilation), ceil_mode
+    )
+
+
+def _layer_norm(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    normalised_shape: Sequence[int],
+    scale: Value | None,
+    shift: Value | None,
+    epsilon: float,
+    *_: object,
+) -> Value:
+    return builder.norm("layer", value, len(normalised_shape), scale, shift, epsilon)
+
+
+def _softmax(builder: Builder, shape: Shape, value: Value, axis: int, *_: object) -> Value:
+    return builder.softmax(value, axis)
+
+
+def _pair(sizes: Sequence[int]) -> list[int]:
+    """ATen lets one number stand for both height and width."""
+    return [sizes[0], sizes[-1]]
+
+
+OPERATORS: dict[object, Callable[..., Value | list[Value]]] = {
+    aten.alias.default: _same,
+    aten.clone.default: _same,
+    aten._to_copy.default: _convert,
+    aten.view.default: _reshape,
+    aten._unsafe_view.default: _reshape,
+    aten.squeeze.dim: _reshape,
+    aten.unsqueeze.default: _reshape,
+    aten.expand.default: _expand,
+    aten.permute.default: _permute,
+    aten.transpose.int: _transpose,
+    aten.slice.Tensor: _slice,
+    aten.select.int: _select,
+    aten.unbind.int: _unbind,
+    aten.split.Tensor: _split,
+    aten.cat.default: _concatenate,
+    aten.stack.default: _stack,
+    aten.neg.default: partial(_unary, "negate"),
+    aten.abs.default: partial(_unary, "abs"),
+    aten.exp.default: partial(_unary, "exp"),
+    aten.log.default: partial(_unary, "log"),
+    aten.sqrt.default: partial(_unary, "sqrt"),
+    aten.tanh.default: partial(_unary, "tanh"),
+    aten.sigmoid.default: partial(_unary, "sigmoid"),
+    aten.relu.default: partial(_unary, "relu"),
+    aten.silu.default: partial(_unary, "silu"),
+    aten.gelu.default: _gelu,
+    aten.add.Tensor: partial(_binary, "add"),
+    aten.sub.Tensor: partial(_binary, "subtract"),
+    aten.mul.Tensor: partial(_binary, "multiply"),
+    aten.div.Tensor: partial(_binary, "divide"),
+    aten.maximum.default: partial(_binary, "maximum"),
+    aten.minimum.default: partial(_binary, "minimum"),
+    aten.bmm.default: _matmul,
+    aten.matmul.default: _matmul,
+    aten.linear.default: _linear,
+    aten.conv2d.default: _convolution,
+    aten.max_pool2d.default: _max_pool,
+    aten.layer_norm.default: _layer_norm,
+    aten.softmax.int: _softmax,
+}
+
+# These read only the shape and type of their tensor, so their result never depends on an input.
+SHAPE_READERS = {aten.ones_like.default, aten.zeros_like.default, aten.full_like.default}

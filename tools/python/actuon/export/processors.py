@@ -1,0 +1,173 @@
+"""Loads a checkpoint's saved processors, and refuses whatever they would get silently wrong."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.configs.types import FeatureType, NormalizationMode
+from lerobot.processor import (
+    NormalizerProcessorStep,
+    PolicyProcessorPipeline,
+    ProcessorStep,
+    ProcessorStepRegistry,
+    RenameObservationsProcessorStep,
+    UnnormalizerProcessorStep,
+)
+from lerobot.processor.converters import policy_action_to_transition, transition_to_policy_action
+from lerobot.utils.constants import ACTION
+from numpy.typing import NDArray
+
+from actuon import Error
+from actuon.export.checkpoint import read_json
+from actuon.export.errors import explained
+from actuon.export.samples import Statistics
+from actuon.export.sources import portable_path
+
+# These keep nothing between ticks, so one trace captures all that they do.
+_ANYWHERE = ("rename_observations_processor", "to_batch_processor", "device_processor")
+_PREPROCESSOR_STEPS = (*_ANYWHERE, "normalizer_processor")
+_POSTPROCESSOR_STEPS = (*_ANYWHERE, "unnormalizer_processor")
+
+_STATISTICS_NEEDED = {
+    NormalizationMode.MEAN_STD: ("mean", "std"),
+    NormalizationMode.MIN_MAX: ("min", "max"),
+    NormalizationMode.QUANTILES: ("q01", "q99"),
+    NormalizationMode.QUANTILE10: ("q10", "q90"),
+}
+
+
+def load_preprocessor(folder: Path) -> PolicyProcessorPipeline:
+    return _load(folder / "policy_preprocessor.json", _PREPROCESSOR_STEPS)
+
+
+def load_postprocessor(folder: Path) -> PolicyProcessorPipeline:
+    return _load(
+        folder / "policy_postprocessor.json",
+        _POSTPROCESSOR_STEPS,
+        to_transition=policy_action_to_transition,
+        to_output=transition_to_policy_action,
+    )
+
+
+def follow_input(
+    preprocessor: PolicyProcessorPipeline, config: PreTrainedConfig, feature: str
+) -> tuple[str, Statistics]:
+    """Follows one of the policy's features back to the robot: its name there, and statistics."""
+    kind = config.input_features[feature].type
+    name = feature
+    statistics: Statistics | None = None
+    for step in reversed(preprocessor.steps):
+        if isinstance(step, RenameObservationsProcessorStep):
+            name = _name_before(step, name)
+        elif isinstance(step, NormalizerProcessorStep):
+            statistics = _statistics_of(step, name)
+            chosen = step.normalize_observation_keys
+            if chosen is None or name in chosen:
+                _require_statistics(step, name, kind)
+    if statistics is None:
+        _require_identity(config, feature, kind, "the preprocessor has no normalizer_processor")
+    return name, statistics or {}
+
+
+def follow_action(
+    postprocessor: PolicyProcessorPipeline, config: PreTrainedConfig
+) -> tuple[NDArray[np.float32], Statistics]:
+    """Each joint's robot units per normalised unit, and the action's statistics."""
+    spread = np.ones(config.action_feature.shape, np.float32)
+    statistics: Statistics | None = None
+    for step in postprocessor.steps:
+        if isinstance(step, UnnormalizerProcessorStep):
+            statistics = _statistics_of(step, ACTION)
+            mode = _require_statistics(step, ACTION, FeatureType.ACTION)
+            if mode is NormalizationMode.MEAN_STD:
+                spread *= statistics["std"]
+            elif mode is not NormalizationMode.IDENTITY:
+                lower, upper = _STATISTICS_NEEDED[mode]
+                spread *= (statistics[upper] - statistics[lower]) / 2
+    if statistics is None:
+        _require_identity(
+            config, ACTION, FeatureType.ACTION, "the postprocessor has no unnormalizer_processor"
+        )
+    return spread, statistics or {}
+
+
+def _load(path: Path, supported: Sequence[str], **converters: Any) -> PolicyProcessorPipeline:
+    if not path.is_file():
+        raise Error(
+            f"{path} is missing. A checkpoint from before LeRobot saved its processors needs "
+            "`python -m lerobot.processor.migrate_policy_normalization` first"
+        )
+    with explained(f"cannot load {path}"):
+        overrides = {}
+        # The names are checked first because LeRobot imports any class that a step names.
+        for index, step in enumerate(read_json(path)["steps"]):
+            name = step.get("registry_name") or step.get("class")
+            if name not in supported:
+                raise Error(
+                    f"{path.name}, step {index}: the processor step {name} ({_origin(name)}) is "
+                    f"not supported; expected one of {', '.join(supported)}"
+                )
+            if name == "device_processor":
+                overrides[name] = {"device": "cpu"}
+                cast = step.get("config", {}).get("float_dtype")
+                if cast not in (None, "float32", "float"):
+                    raise Error(
+                        f"{path.name}, step {index}: {name} casts to {cast}; expected float32"
+                    )
+        return PolicyProcessorPipeline.from_pretrained(
+            path.parent, path.name, overrides=overrides, **converters
+        )
+
+
+def _origin(name: str) -> str:
+    if name not in ProcessorStepRegistry.list():
+        return "not in LeRobot's registry"
+    step = ProcessorStepRegistry.get(name)
+    file = portable_path(inspect.getfile(step), step.__module__)
+    return f"{step.__module__}.{step.__qualname__} at {file}:{inspect.getsourcelines(step)[1]}"
+
+
+def _name_before(step: RenameObservationsProcessorStep, name: str) -> str:
+    origins: list[str] = [old for old, new in step.rename_map.items() if new == name]
+    if not origins and name not in step.rename_map:
+        return name
+    if len(origins) != 1:
+        raise Error(f"rename map: expected one feature to become {name}, got {origins}")
+    return origins[0]
+
+
+def _statistics_of(step: ProcessorStep, name: str) -> Statistics:
+    statistics = {}
+    for key, tensor in step.state_dict().items():
+        feature, _, statistic = key.rpartition(".")
+        if feature == name:
+            statistics[statistic] = tensor.numpy()
+    return statistics
+
+
+def _require_statistics(step: ProcessorStep, name: str, kind: FeatureType) -> NormalizationMode:
+    """LeRobot passes a feature through unscaled when it has no statistics. Returns the mode."""
+    mode = step.norm_map.get(kind, NormalizationMode.IDENTITY)
+    if mode is NormalizationMode.IDENTITY:
+        return mode
+    if name != ACTION and name not in step.features:
+        raise Error(f"{name} needs {mode.value} normalisation, but the normaliser does not list it")
+    statistics = _statistics_of(step, name)
+    for key in _STATISTICS_NEEDED[mode]:
+        if key not in statistics:
+            raise Error(
+                f"{name}: {mode.value} normalisation needs the statistic {key!r}; "
+                f"the checkpoint has {', '.join(sorted(statistics)) or 'none'}"
+            )
+        if not np.isfinite(statistics[key]).all():
+            raise Error(f"{name}: expected a finite statistic {key!r}, got NaN or infinity")
+    return mode
+
+
+def _require_identity(config: PreTrainedConfig, name: str, kind: FeatureType, cause: str) -> None:
+    mode = config.normalization_mapping.get(kind.value, NormalizationMode.IDENTITY)
+    if mode is not NormalizationMode.IDENTITY:
+        raise Error(f"{name} needs {mode.value} normalisation, but {cause}")

@@ -1,0 +1,7 @@
+"""One module for each policy type, named as LeRobot names the type. Each defines `RECIPE`."""
+
+import pkgutil
+
+
+def policy_types() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__))

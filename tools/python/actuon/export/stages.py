@@ -1,0 +1,91 @@
+"""An export from start to finish."""
+
+import importlib.metadata
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from actuon import Error, Policy, _compiler
+from actuon.export.cases import Answers, Cases, tensors_of
+from actuon.export.checkpoint import locate
+from actuon.export.lowering import compile_trace
+from actuon.export.original import Original
+from actuon.export.output import replacing
+from actuon.export.trace import capture
+from actuon.export.wrapper import ChunkWrapper
+
+# Seconds. The exporting machine may be slow or busy, and no robot is waiting.
+_CHECK_TIMEOUT = 600.0
+
+
+def run(
+    checkpoint: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    task: str | None,
+    report: Callable[[str], object],
+) -> None:
+    with replacing(Path(output)) as temporary:
+        report(f"Loading {checkpoint}")
+        original = Original(locate(checkpoint))
+        if task is not None:
+            raise Error(f"task: expected none, as {original.recipe.config.type} reads no text")
+        for feature in original.inputs:
+            element = "uint8" if feature.is_image else "float32"
+            report(f"  {feature.name}: {element} {list(feature.shape)}")
+        for name in original.unread_features:
+            report(f"  {name}: left out, as the policy does not read it")
+
+        report("Running LeRobot on test observations")
+        answers = Answers(original)
+
+        report("Tracing")
+        trace = capture(ChunkWrapper(original), tensors_of(answers.observations[0]))
+
+        report(f"Compiling {len(trace.calls)} nodes")
+        compiled = compile_trace(trace, [feature.name for feature in original.inputs])
+        report(f"  {len(compiled.steps)} steps a chunk")
+
+        report("Measuring rounding against float64")
+        cases = Cases(answers, trace, [joint.spread for joint in original.joints])
+
+        report("Checking the bundle against LeRobot")
+        _write(temporary, compiled, original, cases)
+        error = _check(temporary, cases)
+        report(f"  largest error {error:.1e} in normalised units, tolerance {cases.tolerance:.1e}")
+        size = temporary.stat().st_size
+    report(f"Wrote {output}: {size / 1e6:.1f} MB")
+
+
+def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: Cases) -> None:
+    playback = original.recipe.playback()
+    try:
+        compiled.write(
+            str(path),
+            policy=original.recipe.config.type,
+            joints=[
+                _compiler.Joint(minimum=joint.minimum, maximum=joint.maximum, spread=joint.spread)
+                for joint in original.joints
+            ],
+            actions_per_chunk=playback.actions_per_chunk,
+            playback="queue" if playback.ensemble_coefficient is None else "ensemble",
+            ensemble_coefficient=playback.ensemble_coefficient or 0.0,
+            metadata=[
+                (f"{package}_version", importlib.metadata.version(package))
+                for package in ("actuon", "lerobot", "torch")
+            ],
+            blobs=cases.blobs(),
+            cases=cases.embedded(),
+        )
+    except _compiler.Error as error:
+        raise Error(f"cannot write the bundle: {error}") from error
+
+
+def _check(path: Path, cases: Cases) -> float:
+    threads = torch.get_num_threads()
+    try:
+        with Policy(path, backend="cpu", threads=threads, timeout=_CHECK_TIMEOUT) as policy:
+            return cases.check(policy)
+    except Error as error:
+        raise Error(f"the new bundle failed its check, and was discarded: {error}") from error
