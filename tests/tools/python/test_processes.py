@@ -5,16 +5,18 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import actuon
 from tests.tools.python.observations import observe
 
+HERE = Path(__file__).parent
 PRELUDE = """
 import os, sys, threading
 import actuon
-from tests.tools.python.observations import observe
+from observations import observe
 bundle = sys.argv[1]
 
 def keep_busy(policy):
@@ -29,11 +31,11 @@ def keep_busy(policy):
 
 
 @pytest.fixture
-def run_script(repository, demo_bundle):
+def run_script(demo_bundle):
     def run(script, environment=None):
         command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script), demo_bundle]
         result = subprocess.run(
-            command, cwd=repository, env=environment, capture_output=True, text=True, timeout=600
+            command, cwd=HERE, env=environment, capture_output=True, text=True, timeout=600
         )
         assert result.returncode == 0, result.stderr
         return result.stdout.splitlines()
