@@ -30,7 +30,9 @@ Status Status::within(const char* format, ...) const {
   va_start(arguments, format);
   const Status place = StatusWriter::write(code_, format, arguments);
   va_end(arguments);
-  return {code_, "%s: %s", place.message_, message_};
+  // A long place, such as a path, must not push the cause off the end.
+  const int room = static_cast<int>(kMessageCapacity - std::strlen(message_)) - 3;
+  return room > 0 ? Status(code_, "%.*s: %s", room, place.message_, message_) : *this;
 }
 
 Status Status::as(Code code) const {

@@ -1,0 +1,148 @@
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <string>
+
+#include "core/program/schema.h"
+#include "tests/support/program_builder.h"
+
+namespace actuon::testing {
+namespace {
+
+View operand(const Dims& shape, DType type = DType::F32) {
+  return dense_view(0, type, shape);
+}
+
+std::string outcome_of(const Operator& op, const std::vector<View>& inputs) {
+  const Result<TensorType> output = infer_output(op, inputs);
+  return output.ok() ? text_of(output.value().shape).c_str() : output.status().message();
+}
+
+struct SchemaCase {
+  const char* outcome;
+  Operator op;
+  std::vector<View> inputs;
+};
+
+TEST_CASE("the schema gives each operator's shape, or names what does not fit") {
+  const View left = operand({1, 3, 4});
+  const View right = operand({1, 5, 4});
+  const View image = operand({2, 1, 15, 20, 6});
+  const View filters = operand({8, 1, 3, 3, 3});
+  const Window halving{{1, 2, 2}, {1, 1, 1}, {0, 1, 1}, {0, 1, 1}};
+  const View query = operand({1, 4, 7, 8});
+  const View key = operand({1, 2, 9, 8});
+  const Pointwise identity = expression({{Opcode::Input}});
+  const SchemaCase cases[] = {
+      {"[1, 3, 5]", Matmul{}, {left, right, operand({5}), {}, operand({1, 3, 5})}},
+      {"expected 5 input slots, got 2", Matmul{}, {left, right}},
+      {"right is missing", Matmul{}, {left, {}, {}, {}, {}}},
+      {"right: expected shape [1, 5, 4]", Matmul{}, {left, operand({1, 5, 2}), {}, {}, {}}},
+      {"bias: expected float32", Matmul{}, {left, right, operand({5}, DType::I32), {}, {}}},
+      {"gate: expected shape [1, 3, 5]", Matmul{}, {left, right, {}, left, {}}},
+      {"activation number 9", Matmul{{.last = Activation{9}}}, {left, right, {}, {}, {}}},
+      {"output: expected a shape",
+       Matmul{},
+       {operand({1, 1 << 16, 4}), operand({1, 1 << 16, 4}), {}, {}, {}}},
+      {"[2, 1, 8, 10, 8]", Convolution{halving, 2}, {image, filters, {}, {}, {}}},
+      {"in 0 groups", Convolution{halving, 0}, {image, filters, {}, {}, {}}},
+      {"window stride", Convolution{{.stride{1, 0, 1}}, 2}, {image, filters, {}, {}, {}}},
+      {"spans 17", Convolution{{.dilation{1, 8, 1}}, 2}, {image, filters, {}, {}, {}}},
+      {"[2, 1, 8, 10, 6]", Pool{PoolKind::Max, {1, 3, 3}, halving}, {image}},
+      {"window padding", Pool{.window{.pad_after{0, -1, 0}}}, {image}},
+      {"[1, 4, 7, 3]", Attention{}, {query, key, operand({1, 2, 9, 3}), operand({1, 4, 7, 9})}},
+      {"not a multiple", Attention{}, {key, query, query, {}}},
+      {"value: expected shape", Attention{}, {query, key, query, {}}},
+      {"mask: expected shape", Attention{}, {query, key, key, query}},
+      {"scale: expected a finite", Attention{NAN}, {query, key, key, {}}},
+      {"scale: expected shape [4]", Norm{}, {left, operand({3}), {}, {}, {}}},
+      {"epsilon", Norm{.epsilon = -1}, {left, {}, {}, {}, {}}},
+      {"expected rank 3", Softmax{}, {query}},
+      {"input 1: expected shape", identity, {left, right}},
+      {"got int32", identity, {operand({2}, DType::I32)}},
+      {"result: expected a float", expression({{Opcode::Input}}, DType::U8), {left}},
+      {"reads input 1 of 1", expression({{Opcode::Input, 1}}), {left}},
+      {"does not precede", expression({{Opcode::Input}, {Opcode::Add, 0, 1}}), {left}},
+      {"expected 1 to 32 instructions", Pointwise{}, {left}},
+      {"expected a shape of 1 to", Copy{}, {operand({2, 0})}},
+  };
+  for (const SchemaCase& test : cases) {
+    const std::string outcome = outcome_of(test.op, test.inputs);
+    CHECK_MESSAGE(outcome.find(test.outcome) != std::string::npos, outcome);
+  }
+}
+
+TEST_CASE("costs count multiply-adds twice and broadcast elements once") {
+  const std::vector<View> matmul{operand({2, 3, 4}), operand({2, 5, 4})};
+  CHECK(count_flops(Matmul{}, matmul, operand({2, 3, 5})) == 240);
+  const std::vector<View> convolution{operand({1, 1, 4, 4, 6}), operand({8, 1, 3, 3, 3})};
+  CHECK(count_flops(Convolution{}, convolution, operand({1, 1, 2, 2, 8})) == 32 * 54);
+  const std::vector<View> attention{operand({1, 2, 3, 4}), operand({1, 1, 5, 4})};
+  CHECK(count_flops(Attention{}, attention, operand({1, 2, 3, 6})) == 2 * 30 * (4 + 6));
+  CHECK(count_bytes(broadcast(operand({1, 5}, DType::F16), {9, 5})) == 10);
+}
+
+/// Copies an input to an activation, and that to an output.
+struct Draft {
+  std::vector<Buffer> buffers{{BufferKind::Input, DType::F32, 6},
+                              {BufferKind::Activation, DType::F32, 6},
+                              {BufferKind::Output, DType::F32, 6}};
+  View source = dense_view(0, DType::F32, {2, 3});
+  View written = dense_view(1, DType::F32, {2, 3});
+  View read = written;
+  View result = dense_view(2, DType::F32, {2, 3});
+  std::size_t method_count = 1;
+
+  std::string verdict() const {
+    const Step steps[] = {{Copy{}, {&source, 1}, written}, {Copy{}, {&read, 1}, result}};
+    const std::vector<Method> methods(method_count, {"main", steps});
+    Bytes scratch(1024);
+    return Program::verify(buffers, methods, Arena(scratch)).status().message();
+  }
+};
+
+TEST_CASE("the verifier names a view that is out of place") {
+  CHECK(Draft().verdict().empty());
+  const std::pair<const char*, void (*)(Draft&)> spoilers[] = {
+      {"step 1: copy: input 0: refers to buffer 3 of 3", [](Draft& it) { it.read.buffer = 3; }},
+      {"lies outside", [](Draft& it) { it.source.offset = 1; }},
+      {"lies outside", [](Draft& it) { it.source.offset = -1; }},
+      {"lies outside",
+       [](Draft& it) {
+         it.source.strides = {-3, 1};
+       }},
+      {"lies outside",
+       [](Draft& it) {
+         it.source.strides = {0, std::int64_t{1} << 62};
+       }},
+      {"2 sizes but 1 strides", [](Draft& it) { it.source.strides = {1}; }},
+      {"but buffer 0 is uint8", [](Draft& it) { it.buffers[0].type = DType::U8; }},
+      {"buffer 1: expected a shape", [](Draft& it) { it.buffers[1].elements = kMaxElements + 1; }},
+      {"expected float32 [2, 3], got float32 [3, 2]",
+       [](Draft& it) {
+         it.result = reshape(it.result, {3, 2});
+       }},
+      {"write an element twice",
+       [](Draft& it) {
+         it.result.strides = {0, 1};
+       }},
+      {"write an element twice",
+       [](Draft& it) {
+         it.result.strides = {2, 1};
+       }},
+      {"read-only", [](Draft& it) { it.buffers[2].kind = BufferKind::Constant; }},
+      {"shares buffer 1", [](Draft& it) { it.result = it.read; }},
+      {"before this method writes it", [](Draft& it) { it.written = it.result; }},
+      {"belongs to another method", [](Draft& it) { it.method_count = 2; }},
+      {"64 methods", [](Draft& it) { it.method_count = 65; }},
+  };
+  for (const auto& [cause, spoil] : spoilers) {
+    Draft draft;
+    spoil(draft);
+    const std::string verdict = draft.verdict();
+    CHECK_MESSAGE(verdict.find(cause) != std::string::npos, verdict);
+  }
+}
+
+}  // namespace
+}  // namespace actuon::testing
