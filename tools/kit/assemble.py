@@ -1,0 +1,113 @@
+"""Assembles the GPU kit: a folder that checks and times Actuon on an offline GPU server."""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ("actuon", "actuon-conformance", "actuon-kit")
+MAX_BYTES = 50_000_000
+# What every glibc system with a C++ runtime has.
+SYSTEM_LIBRARIES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d+")
+
+
+class KitError(Exception):
+    """A reason why the kit cannot be made."""
+
+
+def run(*command: str | Path) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise KitError(f"{Path(command[0]).name} failed: {result.stderr.strip()}")
+    return result.stdout
+
+
+def add_program(program: Path, folder: Path) -> None:
+    if not program.is_file():
+        raise KitError(f"{program} is missing: run ./dev build")
+    for library in re.findall(r"NEEDED\s+(\S+)", run("objdump", "--private-headers", program)):
+        if not SYSTEM_LIBRARIES.fullmatch(library):
+            raise KitError(f"{program} needs {library}, which a bare server lacks")
+    run("strip", "-o", folder / program.name, program)
+
+
+def export_standard_act(folder: Path) -> Path:
+    # These imports take seconds, which a call with --bundle should not pay.
+    from actuon import Error
+    from actuon.export import export_policy, standard_cases
+
+    bundle = folder / "standard-act.actuon"
+    standard_cases.make_checkpoint(standard_cases.CASES["standard"], folder / "checkpoint")
+    try:
+        export_policy(folder / "checkpoint", bundle, progress=print)
+    except Error as error:
+        raise KitError(f"cannot export the standard ACT: {error}") from error
+    return bundle
+
+
+def add_skeleton(bundle: Path, kit: Path) -> None:
+    skeleton = kit / "skeletons" / f"{bundle.stem}.skeleton"
+    # The name becomes part of file names and JSON keys in run.sh.
+    if not re.fullmatch(r"\w[\w.-]*", bundle.stem, re.ASCII):
+        raise KitError(f"{bundle}: expected a name of letters, digits, '.', '_' and '-'")
+    if bundle.stem == "demo" or skeleton.exists():
+        raise KitError(f"{bundle}: the kit already has a case named {bundle.stem}")
+    run(kit / "bin/actuon-kit", "strip", bundle, skeleton)
+    # A case that the server would refuse should not travel.
+    with tempfile.TemporaryDirectory() as scratch:
+        run(kit / "bin/actuon-kit", "fill", skeleton, Path(scratch) / "filled.actuon")
+
+
+def assemble(build: Path, output: Path, bundles: list[Path]) -> int:
+    """Makes the kit, in place of an older one, and returns its size in bytes."""
+    is_kit = (output / "run.sh").is_file() and (output / "skeletons").is_dir()
+    if output.exists() and not is_kit and any(output.iterdir()):
+        raise KitError(f"{output}: expected a new folder or an older kit, got other files")
+    output.parent.mkdir(parents=True, exist_ok=True)
+
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        kit = Path(scratch) / "kit"
+        (kit / "bin").mkdir(parents=True)
+        (kit / "skeletons").mkdir()
+        for name in PROGRAMS:
+            add_program(build / "bin" / name, kit / "bin")
+        shutil.copy(ROOT / "tools/kit/run.sh", kit)
+        shutil.copy(ROOT / "docs/gpu-kit.md", kit / "README.md")
+        shutil.copy(ROOT / "tools/examples/demo/arm.actuon", kit / "demo.actuon")
+        for bundle in bundles or [export_standard_act(Path(scratch))]:
+            add_skeleton(bundle, kit)
+
+        size = sum(path.stat().st_size for path in kit.rglob("*") if path.is_file())
+        if size >= MAX_BYTES:
+            raise KitError(f"expected a kit under {MAX_BYTES:,} bytes, got {size:,}")
+        if output.exists():
+            shutil.rmtree(output)
+        kit.rename(output)
+    return size
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev gpu-kit", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="the build folder")
+    parser.add_argument("--output", type=Path, required=True, help="the kit's folder")
+    parser.add_argument(
+        "--bundle",
+        type=Path,
+        action="append",
+        default=[],
+        help="carry this bundle without its weights, in place of the standard ACT; repeatable",
+    )
+    arguments = parser.parse_args()
+    try:
+        size = assemble(arguments.build.resolve(), arguments.output.resolve(), arguments.bundle)
+    except (KitError, OSError) as error:
+        sys.exit(f"gpu-kit: error: {error}")
+    print(f"Wrote {arguments.output} ({size / 1e6:.1f} MB). Run its run.sh on the GPU server.")
+
+
+if __name__ == "__main__":
+    main()
