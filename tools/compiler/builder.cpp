@@ -1,0 +1,172 @@
+// The builder's inputs, constants, views and pointwise operations.
+#include "tools/compiler/builder.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <utility>
+
+#include "tools/compiler/constants.h"
+#include "tools/compiler/shapes.h"
+#include "tools/compiler/views.h"
+
+namespace actuon::compiler {
+namespace {
+
+Status check_feature(const Feature& feature) {
+  ACTUON_TRY(check_shape(feature.shape));
+  const bool image = feature.kind == InputKind::Image;
+  if (image != (feature.format != PixelFormat::None)) {
+    return invalid_argument(image ? "expected a pixel format for an image, got none"
+                                  : "expected no pixel format for a vector, got one");
+  }
+  const int channels = feature.format == PixelFormat::Gray8 ? 1 : 3;
+  if (image && (feature.shape.rank != 3 || feature.shape[2] != channels)) {
+    return invalid_argument("expected [height, width, %d], got %s", channels,
+                            text_of(feature.shape).c_str());
+  }
+  return ok();
+}
+
+Pointwise expression_of(std::initializer_list<Instruction> instructions) {
+  Pointwise expression;
+  for (const Instruction& instruction : instructions) {
+    expression.code[expression.length++] = instruction;
+  }
+  return expression;
+}
+
+Status check_arity(Opcode opcode, int arity) {
+  if (arity_of(opcode) != arity) {
+    return invalid_argument("pointwise: expected an opcode of %d operands, got one of %d", arity,
+                            arity_of(opcode));
+  }
+  return ok();
+}
+
+}  // namespace
+
+Status Builder::check_source(const char* operation) const {
+  if (graph_.sources().empty()) {
+    return invalid_argument("%s: expected a source node; call set_source first", operation);
+  }
+  return ok();
+}
+
+Result<Value> Builder::input(Feature feature) {
+  ACTUON_TRY(check_source("input"));
+  ACTUON_TRY(check_feature(feature).within("input %s", feature.name.c_str()));
+  for (const Feature& earlier : features_) {
+    if (earlier.name == feature.name) {
+      return invalid_argument("input: expected a new name, got %s again", feature.name.c_str());
+    }
+  }
+  const Value value =
+      graph_.add_input(feature.kind == InputKind::Image ? DType::U8 : DType::F32, feature.shape);
+  features_.push_back(std::move(feature));
+  return value;
+}
+
+Result<Value> Builder::constant(const std::byte* data, const View& layout) {
+  ACTUON_TRY(check_source("constant"));
+  ACTUON_TRY(check_shape(layout.shape).within("constant"));
+  Bytes bytes(static_cast<std::size_t>(element_count(layout.shape)) * size_of(layout.type));
+  copy_elements(data, layout, bytes.data(), dense_view(0, layout.type, layout.shape));
+  return graph_.add_constant(layout.type, layout.shape, std::move(bytes));
+}
+
+Result<Value> Builder::scalar(float value) {
+  return constant(reinterpret_cast<const std::byte*>(&value), dense_view(0, DType::F32, {}));
+}
+
+Result<Value> Builder::reshape(const Value& value, const Dims& shape) {
+  ACTUON_TRY(check_shape(shape).within("reshape"));
+  if (element_count(shape) != element_count(value.shape)) {
+    return invalid_argument("reshape: expected a shape with the elements of %s, got %s",
+                            text_of(value.shape).c_str(), text_of(shape).c_str());
+  }
+  return copy(dense_view(value.buffer, value.type, shape));
+}
+
+Result<Value> Builder::permute(const Value& value, const Dims& axes) {
+  Dims order;
+  for (const std::int64_t axis : axes) {
+    ACTUON_ASSIGN(const int resolved, resolve_axis("permute", axis, value.shape));
+    if (std::find(order.begin(), order.end(), resolved) == order.end()) {
+      order.push_back(resolved);
+    }
+  }
+  if (order.rank != axes.rank || order.rank != value.shape.rank) {
+    return invalid_argument("permute: expected each axis of %s once, got %s",
+                            text_of(value.shape).c_str(), text_of(axes).c_str());
+  }
+  return copy(permuted(value, order));
+}
+
+Result<Value> Builder::slice(const Value& value, std::int64_t axis, std::int64_t start,
+                             std::int64_t stop, std::int64_t step) {
+  ACTUON_ASSIGN(const int resolved, resolve_axis("slice", axis, value.shape));
+  if (start < 0 || stop <= start || stop > value.shape[resolved] || step < 1) {
+    return invalid_argument("slice: expected 0 <= start < stop <= %" PRId64
+                            " and a positive step, got %" PRId64 ":%" PRId64 ":%" PRId64,
+                            value.shape[resolved], start, stop, step);
+  }
+  return copy(sliced(value, resolved, start, (stop - start - 1) / step + 1, step));
+}
+
+Result<Value> Builder::expand(const Value& value, const Dims& shape) {
+  ACTUON_TRY(check_shape(shape).within("expand"));
+  const std::optional<View> view = expanded(value, shape);
+  if (!view) {
+    return invalid_argument("expand: expected a shape to which %s broadcasts, got %s",
+                            text_of(value.shape).c_str(), text_of(shape).c_str());
+  }
+  return copy(*view);
+}
+
+Result<Value> Builder::concatenate(std::span<const Value> values, std::int64_t axis) {
+  if (values.empty()) {
+    return invalid_argument("concatenate: expected at least one tensor, got none");
+  }
+  const Value& first = values.front();
+  ACTUON_ASSIGN(const int resolved, resolve_axis("concatenate", axis, first.shape));
+  Dims total = first.shape;
+  total[resolved] = 0;
+  for (const Value& value : values) {
+    Dims expected = first.shape;
+    expected[resolved] = value.shape[resolved];
+    if (value.type != first.type || value.shape != expected) {
+      return invalid_argument("concatenate: expected %s %s but for axis %d, got %s %s",
+                              name_of(first.type), text_of(first.shape).c_str(), resolved,
+                              name_of(value.type), text_of(value.shape).c_str());
+    }
+    total[resolved] += value.shape[resolved];
+  }
+  ACTUON_TRY(check_shape(total).within("concatenate"));
+  return graph_.add_concatenation({values.begin(), values.end()}, resolved);
+}
+
+Result<Value> Builder::to_float(const Value& value) {
+  if (value.type == DType::F32) {
+    return value;
+  }
+  return graph_.add_step(expression_of({{Opcode::Input, 0}}), {value});
+}
+
+Result<Value> Builder::unary(Opcode opcode, const Value& value) {
+  ACTUON_TRY(check_arity(opcode, 1));
+  return graph_.add_step(expression_of({{Opcode::Input, 0}, {opcode, 0}}), {value});
+}
+
+Result<Value> Builder::binary(Opcode opcode, const Value& left, const Value& right) {
+  ACTUON_TRY(check_arity(opcode, 2));
+  ACTUON_ASSIGN(const Dims shape, broadcast_shapes("pointwise", left.shape, right.shape));
+  return graph_.add_step(expression_of({{Opcode::Input, 0}, {Opcode::Input, 1}, {opcode, 0, 1}}),
+                         {*expanded(left, shape), *expanded(right, shape)});
+}
+
+Traced Builder::finish(const Value& result) && {
+  graph_.finish(result);
+  return {std::move(graph_), std::move(features_)};
+}
+
+}  // namespace actuon::compiler

@@ -1,0 +1,90 @@
+// Builds a graph from operations in PyTorch's shapes and axis order.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/bundle/contents.h"
+#include "tools/compiler/graph.h"
+
+namespace actuon::compiler {
+
+/// All of a node's result, row-major. A default one is an absent optional argument.
+using Value = View;
+
+struct Feature {
+  std::string name;
+  InputKind kind = InputKind::Vector;
+  PixelFormat format = PixelFormat::None;
+  Dims shape;
+};
+
+/// A finished graph and its inputs, in order.
+struct Traced {
+  Graph graph;
+  std::vector<Feature> features;
+};
+
+/// Each list has one entry for each spatial axis.
+struct WindowArguments {
+  Dims stride;
+  Dims padding;
+  Dims dilation;
+};
+
+/// Builds naively: each view operation is a copy, which the passes remove. An axis may be negative.
+class Builder {
+ public:
+  /// Starts the source node to which the following calls belong.
+  void set_source(Source source) { graph_.begin_source(std::move(source)); }
+
+  Result<Value> input(Feature feature);
+  /// Copies the elements that `layout` addresses in `data`. Its strides may be negative.
+  Result<Value> constant(const std::byte* data, const View& layout);
+  Result<Value> scalar(float value);
+
+  Result<Value> reshape(const Value& value, const Dims& shape);
+  Result<Value> permute(const Value& value, const Dims& axes);
+  Result<Value> slice(const Value& value, std::int64_t axis, std::int64_t start, std::int64_t stop,
+                      std::int64_t step = 1);
+  Result<Value> expand(const Value& value, const Dims& shape);
+  Result<Value> concatenate(std::span<const Value> values, std::int64_t axis);
+
+  Result<Value> to_float(const Value& value);
+  Result<Value> unary(Opcode opcode, const Value& value);
+  /// Broadcasts.
+  Result<Value> binary(Opcode opcode, const Value& left, const Value& right);
+
+  /// [..., rows, depth] by [..., depth, columns]. The leading axes broadcast.
+  Result<Value> matmul(const Value& left, const Value& right);
+  /// [..., depth] by weight [columns, depth].
+  Result<Value> linear(const Value& value, const Value& weight, const Value& bias);
+  /// [batch, channels, 1 to 3 spatial axes] by weight [filters, channels / groups, the same axes].
+  Result<Value> convolution(const Value& value, const Value& weight, const Value& bias,
+                            const WindowArguments& arguments, std::int32_t groups = 1);
+  Result<Value> max_pool(const Value& value, const Dims& size, const WindowArguments& arguments,
+                         bool ceil_mode = false);
+  /// Over the last `axes` axes, whose shape `scale` and `shift` have.
+  Result<Value> norm(NormKind kind, const Value& value, int axes, const Value& scale,
+                     const Value& shift, float epsilon);
+  Result<Value> softmax(const Value& value, std::int64_t axis);
+  /// [batch, heads, tokens, depth] each. The mask broadcasts.
+  Result<Value> attention(const Value& query, const Value& key, const Value& value,
+                          const Value& mask, float scale);
+
+  /// Gives away everything built so far.
+  Traced finish(const Value& result) &&;
+
+ private:
+  Status check_source(const char* operation) const;
+  Result<Value> copy(const View& view) { return graph_.add_step(Copy{}, {view}); }
+  /// `value` broadcast to `leading` and its own last two axes, as [batch, those two].
+  Result<Value> as_matrices(const Value& value, const Dims& leading);
+
+  Graph graph_;
+  std::vector<Feature> features_;
+};
+
+}  // namespace actuon::compiler

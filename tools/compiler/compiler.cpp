@@ -1,0 +1,105 @@
+#include "tools/compiler/compiler.h"
+
+#include <cinttypes>
+#include <utility>
+
+#include "tools/compiler/bundle_file.h"
+#include "tools/compiler/passes/passes.h"
+
+namespace actuon::compiler {
+namespace {
+
+constexpr const char* kMethodName = "chunk";
+
+using Pass = Status (*)(Graph&);
+
+constexpr Pass kPipeline[] = {
+    remove_dead,
+    simplify_views,
+    fold_constants,
+    remove_repeated,
+    // These match one operation at a time, so they come before pointwise chains are fused.
+    recognise_attention,
+    flatten_to_matmul,
+    fold_scale_and_shift,
+    fuse_epilogues,
+    fuse_pointwise,
+    choose_layouts,
+    // Folding gave each use of a shared weight a copy of its own, and batching needs them as one.
+    remove_repeated,
+    batch_shared_weights,
+    merge_shared_inputs,
+    // The slices of a batch may now be neighbours in a concatenation.
+    simplify_views,
+    remove_repeated,
+    place_results,
+};
+
+Status check_provenance(const Provenance& provenance) {
+  std::vector<bool> listed(provenance.sources.size());
+  for (const Origin& origin : provenance.steps) {
+    for (const SourceId source : origin.sources) {
+      listed[source] = true;
+    }
+  }
+  for (std::size_t index = 0; index < listed.size(); ++index) {
+    if (provenance.sources[index].fate == Fate::Step && !listed[index]) {
+      return {Code::CheckFailed, "source node %s: expected it in a step, folded or dead, got none",
+              provenance.sources[index].name.c_str()};
+    }
+  }
+  return ok();
+}
+
+}  // namespace
+
+Result<Compiled> compile(Traced traced) {
+  Graph& graph = traced.graph;
+  const Node& output = graph[graph.order().back()];
+  if (output.type != DType::F32 || output.shape.rank != 2) {
+    return invalid_argument("chunk: expected float32 [chunk length, joints], got %s %s",
+                            name_of(output.type), text_of(output.shape).c_str());
+  }
+  for (const Pass pass : kPipeline) {
+    ACTUON_TRY(pass(graph));
+  }
+  Compiled compiled{lower(graph), std::move(traced.features)};
+  const std::vector<Step> steps = compiled.program.method_steps();
+  ACTUON_TRY(verify_program(compiled.program, {kMethodName, steps}).status());
+  ACTUON_TRY(check_provenance(compiled.program.provenance));
+  return compiled;
+}
+
+Status write_compiled(const Compiled& compiled, Signature signature, Schedule schedule,
+                      const TestCases& tests, const std::string& path) {
+  const Lowered& program = compiled.program;
+  const Dims& chunk = program.output.shape;
+  if (std::ssize(signature.joints) != chunk[1]) {
+    return invalid_argument("joints: expected %" PRId64 " for a chunk of %s, got %zu", chunk[1],
+                            text_of(chunk).c_str(), signature.joints.size());
+  }
+  std::vector<Input> inputs;
+  for (BufferId buffer = 0; buffer < compiled.features.size(); ++buffer) {
+    const Feature& feature = compiled.features[buffer];
+    inputs.push_back({feature.name.c_str(), feature.kind, feature.format, feature.shape, buffer});
+  }
+  signature.inputs = inputs;
+  signature.chunk_length = static_cast<std::uint32_t>(chunk[0]);
+  signature.chunk_buffer = program.output.buffer;
+
+  const std::vector<Step> steps = program.method_steps();
+  const Method method{kMethodName, steps};
+  const ScheduleEntry entry{Trigger::Chunk, 0};
+  schedule.entries = std::span(&entry, 1);
+
+  const Bytes provenance = encode_provenance(program.provenance);
+  BundleContents contents{program.buffers, std::span(&method, 1), signature, schedule};
+  for (const std::shared_ptr<const Bytes>& constant : program.constants) {
+    contents.constants.push_back(constant ? std::span(*constant) : std::span<const std::byte>());
+  }
+  contents.tests = tests;
+  contents.provenance = provenance;
+  return write_bundle(contents, path);
+}
+
+}  // namespace actuon::compiler

@@ -1,0 +1,27 @@
+// From a traced graph to a bundle.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/bundle/contents.h"
+#include "tools/compiler/builder.h"
+#include "tools/compiler/lowering.h"
+
+namespace actuon::compiler {
+
+/// A verified program whose one method, "chunk", writes the whole action chunk.
+struct Compiled {
+  Lowered program;
+  std::vector<Feature> features;  ///< Feature `i` is in buffer `i`.
+};
+
+/// Runs every pass. The graph's result must be float32 [chunk length, joints].
+Result<Compiled> compile(Traced traced);
+
+/// Writes a bundle. The signature's inputs and chunk, and the schedule's entries, come from
+/// `compiled`, whatever the arguments hold there.
+Status write_compiled(const Compiled& compiled, Signature signature, Schedule schedule,
+                      const TestCases& tests, const std::string& path);
+
+}  // namespace actuon::compiler

@@ -1,0 +1,199 @@
+#include "tools/compiler/graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tools/compiler/views.h"
+
+namespace actuon::compiler {
+namespace {
+
+constexpr const char* kBuildPass = "build";
+
+}  // namespace
+
+bool Node::only_copies() const {
+  return kind == NodeKind::Concatenate || kind == NodeKind::Output || as<Copy>() != nullptr;
+}
+
+std::vector<View> Node::destinations() const {
+  if (kind != NodeKind::Concatenate) {
+    return {storage};
+  }
+  std::vector<View> parts;
+  std::int64_t start = 0;
+  for (const View& input : inputs) {
+    parts.push_back(sliced(storage, axis, start, input.shape[axis]));
+    start += input.shape[axis];
+  }
+  return parts;
+}
+
+void Graph::begin_source(Source source) {
+  // So it stays if it adds no node, as a clone or an idle dropout does.
+  source.fate = Fate::Folded;
+  source.removed_by = kBuildPass;
+  sources_.push_back(std::move(source));
+}
+
+View Graph::add(Node node) {
+  const auto id = static_cast<NodeId>(nodes_.size());
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    if (node.inputs[slot].present()) {
+      node.inputs[slot] = canonical(node.inputs[slot]);
+      nodes_[node.inputs[slot].buffer].uses.push_back({id, slot});
+    }
+  }
+  if (output_ == kNoBuffer && !sources_.empty()) {
+    node.origin = {{static_cast<SourceId>(sources_.size() - 1)}, {kBuildPass}};
+    record_fate(node.origin, Fate::Step, "");
+  }
+  node.storage = canonical(dense_view(id, node.type, node.shape));
+  return nodes_.emplace_back(std::move(node)).storage;
+}
+
+View Graph::add_input(DType type, const Dims& shape) {
+  const View value = add({.kind = NodeKind::Input, .type = type, .shape = shape});
+  inputs_.push_back(value.buffer);
+  return value;
+}
+
+View Graph::add_constant(DType type, const Dims& shape, Bytes data) {
+  Node node{.kind = NodeKind::Constant, .type = type, .shape = shape};
+  node.data = std::make_shared<const Bytes>(std::move(data));
+  return add(std::move(node));
+}
+
+Result<View> Graph::add_step(const Operator& op, std::vector<View> inputs) {
+  ACTUON_ASSIGN(const TensorType output, infer_output(op, inputs));
+  return add({NodeKind::Step, output.type, output.shape, std::move(inputs), op});
+}
+
+View Graph::add_concatenation(std::vector<View> parts, int axis) {
+  Node node{.kind = NodeKind::Concatenate, .type = parts[0].type, .shape = parts[0].shape};
+  node.shape[axis] = 0;
+  for (const View& part : parts) {
+    node.shape[axis] += part.shape[axis];
+  }
+  node.inputs = std::move(parts);
+  node.axis = axis;
+  return add(std::move(node));
+}
+
+void Graph::finish(const View& result) {
+  output_ = static_cast<NodeId>(nodes_.size());
+  add({NodeKind::Output, result.type, result.shape, {result}});
+  nodes_[output_].origin = producer(result).origin;
+}
+
+void Graph::rewrite(const char* pass, std::span<const Replacement> replacements) {
+  std::vector<NodeId> heirs;
+  for (const Replacement& replacement : replacements) {
+    if (replacement.value.present()) {
+      redirect_uses(replacement, heirs);
+    }
+  }
+  Origin removed;
+  for (const Replacement& replacement : replacements) {
+    remove_unused(replacement.node, removed);
+  }
+  removed.add_pass(pass);
+
+  if (heirs.empty()) {
+    record_fate(removed, Fate::Dead, pass);
+  }
+  for (const NodeId heir : heirs) {
+    if (nodes_[heir].kind == NodeKind::Constant) {
+      record_fate(removed, Fate::Folded, pass);
+    } else {
+      nodes_[heir].origin.absorb(removed);
+    }
+  }
+}
+
+void Graph::rewrite(const char* pass, NodeId node, const View& value) {
+  const Replacement replacement{node, value};
+  rewrite(pass, std::span(&replacement, 1));
+}
+
+void Graph::redirect_uses(const Replacement& replacement, std::vector<NodeId>& heirs) {
+  const View& value = replacement.value;
+  if (std::find(heirs.begin(), heirs.end(), value.buffer) == heirs.end()) {
+    heirs.push_back(value.buffer);
+  }
+  View copy;
+  for (const Use& use : std::exchange(nodes_[replacement.node].uses, {})) {
+    View& operand = nodes_[use.node].inputs[use.slot];
+    const std::optional<View> direct = composed(operand, value);
+    if (!direct && !copy.present()) {
+      copy = add({NodeKind::Step, value.type, value.shape, {value}, Copy{}});
+      heirs.push_back(copy.buffer);
+    }
+    operand = direct ? *direct : in_buffer(operand, copy.buffer);
+    nodes_[operand.buffer].uses.push_back(use);
+  }
+}
+
+void Graph::remove_unused(NodeId first, Origin& removed) {
+  std::vector<NodeId> pending{first};
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    Node& node = nodes_[id];
+    if (!node.uses.empty() || node.kind == NodeKind::Removed) {
+      continue;
+    }
+    for (const View& input : node.inputs) {
+      if (input.present() && std::erase_if(nodes_[input.buffer].uses,
+                                           [&](const Use& use) { return use.node == id; }) > 0) {
+        pending.push_back(input.buffer);
+      }
+    }
+    removed.absorb(node.origin);
+    node = {.kind = NodeKind::Removed, .type = node.type, .shape = node.shape};
+  }
+}
+
+void Graph::record_fate(const Origin& origin, Fate fate, const char* pass) {
+  for (const SourceId source : origin.sources) {
+    sources_[source].fate = fate;
+    sources_[source].removed_by = pass;
+  }
+}
+
+void Graph::place(const char* pass, NodeId node, NodeId owner, const View& storage) {
+  nodes_[node].storage = storage;
+  nodes_[node].origin.absorb(nodes_[owner].origin);
+  nodes_[node].origin.add_pass(pass);
+}
+
+bool Graph::is_constant(const View& operand) const {
+  return operand.present() && producer(operand).kind == NodeKind::Constant;
+}
+
+View Graph::result_of(NodeId node) const {
+  return canonical(dense_view(node, nodes_[node].type, nodes_[node].shape));
+}
+
+std::vector<NodeId> Graph::order() const {
+  std::vector<NodeId> order;
+  std::vector<bool> seen(nodes_.size());
+  std::vector<Use> path{{output_, 0}};
+  while (!path.empty()) {
+    const auto [id, slot] = path.back();
+    if (slot == nodes_[id].inputs.size()) {
+      order.push_back(id);
+      path.pop_back();
+      continue;
+    }
+    ++path.back().slot;
+    const View& input = nodes_[id].inputs[slot];
+    if (input.present() && !seen[input.buffer]) {
+      seen[input.buffer] = true;
+      path.push_back({input.buffer, 0});
+    }
+  }
+  return order;
+}
+
+}  // namespace actuon::compiler

@@ -1,0 +1,119 @@
+// The compiler's form of a method.
+//
+// Each node's result is a row-major tensor, and each operand is a strided view of one: a View
+// whose `buffer` is a node. A graph can be lowered and run before, between and after any passes.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/program/schema.h"
+#include "tools/compiler/provenance.h"
+
+namespace actuon::compiler {
+
+using NodeId = BufferId;
+using Bytes = std::vector<std::byte>;
+
+enum class NodeKind : std::uint8_t {
+  Input,
+  Constant,
+  Step,         ///< One of core's operators.
+  Concatenate,  ///< Its inputs side by side along `axis`.
+  Output,       ///< Its one input, in the method's output buffer.
+  Removed,
+};
+
+struct Use {
+  NodeId node = kNoBuffer;
+  std::size_t slot = 0;
+  bool operator==(const Use&) const = default;
+};
+
+struct Node {
+  NodeKind kind = NodeKind::Removed;
+  DType type = DType::F32;
+  Dims shape;
+  std::vector<View> inputs;  ///< Canonical. A step has one for each slot, absent ones included.
+  Operator op;               ///< Of a step.
+  int axis = 0;              ///< Of a concatenation.
+  std::shared_ptr<const Bytes> data;  ///< Of a constant.
+  View storage;  ///< Where the result is kept: all of this node, or a part of a later one.
+  std::vector<Use> uses;
+  Origin origin;
+
+  /// The attributes, if this is a step of that operator; otherwise null.
+  template <typename Attributes>
+  const Attributes* as() const {
+    return kind == NodeKind::Step ? std::get_if<Attributes>(&op) : nullptr;
+  }
+
+  /// Whether the node only moves its inputs, each to one of `destinations`.
+  bool only_copies() const;
+  /// The part of `storage` that each input fills.
+  std::vector<View> destinations() const;
+};
+
+struct Replacement {
+  NodeId node = kNoBuffer;
+  /// Of the node's shape, and not depending on the node. Absent if nothing uses the node.
+  View value;
+};
+
+class Graph {
+ public:
+  /// Nodes added from now on come from `source`, until `finish` is called.
+  void begin_source(Source source);
+
+  // Each gives the whole of the new node's result. References to nodes stay valid.
+  View add_input(DType type, const Dims& shape);
+  View add_constant(DType type, const Dims& shape, Bytes data);
+  Result<View> add_step(const Operator& op, std::vector<View> inputs);
+  /// The parts must have one type, and differ in shape along `axis` alone.
+  View add_concatenation(std::vector<View> parts, int axis);
+
+  /// Names the method's result. Passes run after this.
+  void finish(const View& result);
+
+  /// The only way to replace or remove a node.
+  ///
+  /// The users of each node read its replacement instead, through a copy where strides cannot
+  /// express that. The nodes, and all that only they used, are removed. Their sources pass to the
+  /// replacements; they count as folded if that is a constant, and as dead if there is none.
+  void rewrite(const char* pass, std::span<const Replacement> replacements);
+  void rewrite(const char* pass, NodeId node, const View& value);
+
+  /// Keeps the result of `node` in `storage`, a part of `owner`'s, so that `owner` need not copy
+  /// it. The node takes on the owner's sources. No rewrite may follow.
+  void place(const char* pass, NodeId node, NodeId owner, const View& storage);
+
+  const Node& operator[](NodeId node) const { return nodes_[node]; }
+  /// The node that `operand` reads.
+  const Node& producer(const View& operand) const { return nodes_[operand.buffer]; }
+  bool is_constant(const View& operand) const;
+  View result_of(NodeId node) const;
+
+  /// Removed nodes included.
+  std::size_t size() const { return nodes_.size(); }
+  /// The nodes on which the output depends, each after its inputs.
+  std::vector<NodeId> order() const;
+  /// In the order of their adding, removed ones included.
+  const std::vector<NodeId>& inputs() const { return inputs_; }
+  const std::vector<Source>& sources() const { return sources_; }
+
+ private:
+  View add(Node node);
+  void redirect_uses(const Replacement& replacement, std::vector<NodeId>& heirs);
+  void remove_unused(NodeId first, Origin& removed);
+  void record_fate(const Origin& origin, Fate fate, const char* pass);
+
+  std::deque<Node> nodes_;
+  std::vector<NodeId> inputs_;
+  NodeId output_ = kNoBuffer;
+  std::vector<Source> sources_;
+};
+
+}  // namespace actuon::compiler

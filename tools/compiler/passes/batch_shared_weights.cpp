@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <utility>
+
+#include "tools/compiler/constants.h"
+#include "tools/compiler/passes/passes.h"
+#include "tools/compiler/views.h"
+
+namespace actuon::compiler {
+namespace {
+
+using Group = std::vector<NodeId>;
+
+/// The steps by the length of their longest path from an input. No step depends on another of its
+/// level, and that still holds after any of them are merged.
+std::vector<Group> steps_by_level(const Graph& graph) {
+  std::vector<std::size_t> levels(graph.size());
+  std::vector<Group> steps;
+  for (const NodeId id : graph.order()) {
+    const Node& node = graph[id];
+    for (const View& input : node.inputs) {
+      levels[id] = input.present() ? std::max(levels[id], levels[input.buffer] + 1) : levels[id];
+    }
+    if (node.kind == NodeKind::Step && node.shape.rank > 0) {
+      steps.resize(std::max(steps.size(), levels[id] + 1));
+      steps[levels[id]].push_back(id);
+    }
+  }
+  return steps;
+}
+
+/// The axis along which the output and every operand but the weights grow.
+int batch_axis(const Node& node) {
+  const bool by_rows =
+      node.as<Matmul>() != nullptr || node.as<Norm>() != nullptr || node.as<Softmax>() != nullptr;
+  return by_rows ? 1 : 0;
+}
+
+/// Whether the slot holds a weight, scale or bias, which serves the whole batch.
+bool is_shared_slot(const Node& node, std::size_t slot) {
+  static_assert(+Matmul::kRight == +Convolution::kWeight && +Matmul::kRight == +Norm::kScale);
+  return epilogue_of(node.op) != nullptr && (slot == Matmul::kRight || slot == Epilogue::kBias);
+}
+
+std::vector<View> operands_of(const Graph& graph, const Group& group, std::size_t slot) {
+  std::vector<View> operands;
+  operands.reserve(group.size());
+  for (const NodeId id : group) {
+    operands.push_back(graph[id].inputs[slot]);
+  }
+  return operands;
+}
+
+/// Reading a weight once repays gathering the operands. A step without one, such as the pool
+/// between two convolutions, joins a batch only where its operands already lie side by side.
+bool can_join(const Graph& graph, Group group, NodeId id) {
+  const Node& first = graph[group.front()];
+  const Node& node = graph[id];
+  group.push_back(id);
+  const std::int64_t limit = kMaxElements / std::ssize(group);
+  if (!(node.op == first.op) || node.inputs.size() != first.inputs.size() ||
+      element_count(node.shape) > limit) {
+    return false;
+  }
+  const bool has_weight = node.as<Matmul>() != nullptr || node.as<Convolution>() != nullptr;
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    const View& input = node.inputs[slot];
+    const View& model = first.inputs[slot];
+    if (!input.present() || is_shared_slot(node, slot)) {
+      if (input != model) {
+        return false;
+      }
+    } else if (input.shape != model.shape || input.type != model.type ||
+               element_count(input.shape) > limit ||
+               !(has_weight || joined(operands_of(graph, group, slot), batch_axis(node)))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+View gather(Graph& graph, std::vector<View> operands, int axis) {
+  if (const std::optional<View> view = joined(operands, axis)) {
+    return *view;
+  }
+  if (std::all_of(operands.begin(), operands.end(),
+                  [&](const View& operand) { return graph.is_constant(operand); })) {
+    return add_concatenated_constant(graph, operands, axis);
+  }
+  return graph.add_concatenation(std::move(operands), axis);
+}
+
+Status run_as_batch(Graph& graph, const Group& group) {
+  const Node& first = graph[group.front()];
+  const int axis = batch_axis(first);
+  std::vector<View> inputs = first.inputs;
+  for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
+    if (inputs[slot].present() && !is_shared_slot(first, slot)) {
+      inputs[slot] = gather(graph, operands_of(graph, group, slot), axis);
+    }
+  }
+  ACTUON_ASSIGN(const View batch, graph.add_step(first.op, std::move(inputs)));
+  const std::int64_t size = first.shape[axis];
+  std::vector<Replacement> replacements;
+  for (const NodeId id : group) {
+    replacements.push_back({id, sliced(batch, axis, std::ssize(replacements) * size, size)});
+  }
+  graph.rewrite("batch_shared_weights", replacements);
+  return ok();
+}
+
+}  // namespace
+
+Status batch_shared_weights(Graph& graph) {
+  for (const Group& level : steps_by_level(graph)) {
+    std::vector<Group> groups;
+    for (const NodeId id : level) {
+      const auto group = std::find_if(groups.begin(), groups.end(), [&](const Group& candidate) {
+        return can_join(graph, candidate, id);
+      });
+      (group == groups.end() ? groups.emplace_back() : *group).push_back(id);
+    }
+    for (const Group& group : groups) {
+      if (group.size() > 1) {
+        ACTUON_TRY(run_as_batch(graph, group));
+      }
+    }
+  }
+  return ok();
+}
+
+}  // namespace actuon::compiler

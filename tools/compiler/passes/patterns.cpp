@@ -1,0 +1,50 @@
+#include "tools/compiler/passes/patterns.h"
+
+#include "tools/compiler/views.h"
+
+namespace actuon::compiler {
+
+Status visit_in_order(Graph& graph, Status (*visit)(Graph&, NodeId)) {
+  for (const NodeId id : graph.order()) {
+    if (graph[id].kind != NodeKind::Removed) {
+      ACTUON_TRY(visit(graph, id));
+    }
+  }
+  return ok();
+}
+
+bool consumes_step(const Graph& graph, const View& operand) {
+  const Node& producer = graph.producer(operand);
+  return producer.kind == NodeKind::Step && producer.uses.size() == 1 &&
+         covers(operand, element_count(producer.shape));
+}
+
+std::optional<Operation> as_operation(const Node& node, std::size_t slot) {
+  const auto* expression = node.as<Pointwise>();
+  if (expression == nullptr || node.type != DType::F32) {
+    return std::nullopt;
+  }
+  const Instruction& last = expression->instructions().back();
+  const int arity = arity_of(last.opcode);
+  if (expression->length != arity + 1 || std::ssize(node.inputs) != arity ||
+      slot >= node.inputs.size() || last.left != 0 || (arity == 2 && last.right != 1)) {
+    return std::nullopt;
+  }
+  for (std::uint8_t index = 0; index < arity; ++index) {
+    if (expression->code[index] != Instruction{Opcode::Input, index} ||
+        node.inputs[index].type != DType::F32) {
+      return std::nullopt;
+    }
+  }
+  if (slot == 1 && last.opcode != Opcode::Add && last.opcode != Opcode::Multiply) {
+    return std::nullopt;
+  }
+  return Operation{last.opcode, node.inputs[slot], arity == 2 ? node.inputs[1 - slot] : View{}};
+}
+
+bool has_plain_epilogue(const Node& node) {
+  return *epilogue_of(node.op) == Epilogue{} && !node.inputs[Epilogue::kGate].present() &&
+         !node.inputs[Epilogue::kResidual].present();
+}
+
+}  // namespace actuon::compiler

@@ -1,0 +1,118 @@
+#include "tools/compiler/provenance.h"
+
+#include <algorithm>
+
+#include "tools/compiler/provenance_generated.h"
+
+namespace actuon::compiler {
+namespace {
+
+namespace stored = stored_provenance;
+
+static_assert(static_cast<int>(Fate::Dead) == static_cast<int>(stored::Fate::MAX));
+
+Result<Source> decode_source(const stored::Source& source) {
+  if (source.fate() > stored::Fate::MAX) {
+    return invalid_bundle("provenance: source %s: expected a fate of at most %d, got %d",
+                          source.name()->c_str(), static_cast<int>(stored::Fate::MAX),
+                          static_cast<int>(source.fate()));
+  }
+  return Source{source.name()->str(),
+                source.operation()->str(),
+                source.module_path()->str(),
+                source.file()->str(),
+                source.line(),
+                static_cast<Fate>(source.fate()),
+                source.removed_by()->str()};
+}
+
+Result<Origin> decode_origin(const stored::Origin& step, std::size_t source_count) {
+  Origin origin;
+  for (const SourceId source : *step.sources()) {
+    if (source >= source_count) {
+      return invalid_bundle("provenance: expected a step's source to be below %zu, got %u",
+                            source_count, source);
+    }
+    origin.sources.push_back(source);
+  }
+  for (const flatbuffers::String* pass : *step.passes()) {
+    origin.passes.push_back(pass->str());
+  }
+  return origin;
+}
+
+}  // namespace
+
+void Origin::add_pass(const std::string& pass) {
+  if (std::find(passes.begin(), passes.end(), pass) == passes.end()) {
+    passes.push_back(pass);
+  }
+}
+
+void Origin::absorb(const Origin& other) {
+  sources.insert(sources.end(), other.sources.begin(), other.sources.end());
+  for (const std::string& pass : other.passes) {
+    add_pass(pass);
+  }
+}
+
+void Origin::sort_sources() {
+  std::sort(sources.begin(), sources.end());
+  sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
+}
+
+std::vector<std::byte> encode_provenance(const Provenance& provenance) {
+  flatbuffers::FlatBufferBuilder builder;
+  // Arguments are evaluated in no fixed order, so each piece is made in a statement of its own:
+  // the bytes must not depend on the C++ compiler.
+  std::vector<flatbuffers::Offset<stored::Source>> sources;
+  for (const Source& source : provenance.sources) {
+    const auto name = builder.CreateString(source.name);
+    const auto operation = builder.CreateSharedString(source.operation);
+    const auto module = builder.CreateSharedString(source.module);
+    const auto file = builder.CreateSharedString(source.file);
+    const auto removed_by = builder.CreateSharedString(source.removed_by);
+    sources.push_back(stored::CreateSource(builder, name, operation, module, file, source.line,
+                                           static_cast<stored::Fate>(source.fate), removed_by));
+  }
+  std::vector<flatbuffers::Offset<stored::Origin>> steps;
+  for (const Origin& origin : provenance.steps) {
+    std::vector<flatbuffers::Offset<flatbuffers::String>> passes;
+    passes.reserve(origin.passes.size());
+    for (const std::string& pass : origin.passes) {
+      passes.push_back(builder.CreateSharedString(pass));
+    }
+    steps.push_back(stored::CreateOriginDirect(builder, &origin.sources, &passes));
+  }
+  stored::FinishProvenanceBuffer(builder,
+                                 stored::CreateProvenanceDirect(builder, &sources, &steps));
+  const auto* first = reinterpret_cast<const std::byte*>(builder.GetBufferPointer());
+  return {first, first + builder.GetSize()};
+}
+
+Result<Provenance> decode_provenance(std::span<const std::byte> section, std::size_t step_count) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(section.data());
+  if (section.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+    return invalid_bundle("provenance: expected under 2 GiB, got %zu bytes", section.size());
+  }
+  flatbuffers::Verifier verifier(bytes, section.size());
+  if (!stored::VerifyProvenanceBuffer(verifier)) {
+    return invalid_bundle("provenance: the section's %zu bytes are not a valid FlatBuffer",
+                          section.size());
+  }
+  const stored::Provenance& root = *stored::GetProvenance(bytes);
+  if (root.steps()->size() != step_count) {
+    return invalid_bundle("provenance: expected %zu steps, got %u", step_count,
+                          root.steps()->size());
+  }
+  Provenance provenance;
+  for (const stored::Source* source : *root.sources()) {
+    ACTUON_ASSIGN(provenance.sources.emplace_back(), decode_source(*source));
+  }
+  for (const stored::Origin* step : *root.steps()) {
+    ACTUON_ASSIGN(provenance.steps.emplace_back(), decode_origin(*step, provenance.sources.size()));
+  }
+  return provenance;
+}
+
+}  // namespace actuon::compiler

@@ -1,0 +1,58 @@
+// Where each step came from, and what became of each node of the traced graph.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "platform/status.h"
+
+namespace actuon::compiler {
+
+/// Stored in bundles: append only.
+enum class Fate : std::uint8_t {
+  Step,    ///< At least one step lists it.
+  Folded,  ///< Its value was known while compiling, or it is the identity.
+  Dead,    ///< The output does not depend on it.
+};
+
+/// A node of the traced graph.
+struct Source {
+  std::string name;
+  std::string operation;  ///< "aten.addmm.default".
+  std::string module;
+  std::string file;
+  std::uint32_t line = 0;
+  Fate fate = Fate::Step;
+  std::string removed_by;  ///< The pass that folded it or found it dead.
+  bool operator==(const Source&) const = default;
+};
+
+using SourceId = std::uint32_t;
+
+struct Origin {
+  std::vector<SourceId> sources;
+  std::vector<std::string> passes;  ///< Distinct.
+
+  void add_pass(const std::string& pass);
+  /// May repeat a source; `sort_sources` removes the repeats.
+  void absorb(const Origin& other);
+  void sort_sources();
+  bool operator==(const Origin&) const = default;
+};
+
+struct Provenance {
+  std::vector<Source> sources;
+  std::vector<Origin> steps;  ///< Over all methods in order.
+  bool operator==(const Provenance&) const = default;
+};
+
+/// The bytes of a bundle's provenance section.
+std::vector<std::byte> encode_provenance(const Provenance& provenance);
+
+/// Verifies and reads the section of a program of `step_count` steps.
+Result<Provenance> decode_provenance(std::span<const std::byte> section, std::size_t step_count);
+
+}  // namespace actuon::compiler
