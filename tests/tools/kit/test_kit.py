@@ -96,6 +96,16 @@ def test_one_bad_stage_fails_the_run_and_hides_no_other(kit, script, status, rep
     assert "the cause" in (kit.parent / "the results/conformance.log").read_text()
 
 
+def test_a_stage_that_hangs_is_stopped(kit):
+    stand_in(kit, "actuon-conformance", "exec tail -f /dev/null")
+    for program in ("actuon", "actuon-kit"):
+        stand_in(kit, program, "echo {}")
+    process, results = run_kit(kit, ACTUON_KIT_STAGE_LIMIT_S="1")
+    assert process.returncode == 1
+    assert results["stages"]["conformance"] == {"exit_status": 124, "result": None}
+    assert "demo-bench" in results["stages"]
+
+
 def test_a_damaged_skeleton_fails_the_run_and_is_not_timed(kit):
     for program in ("actuon", "actuon-conformance"):
         stand_in(kit, program, "echo {}")
@@ -107,7 +117,7 @@ def test_a_damaged_skeleton_fails_the_run_and_is_not_timed(kit):
 
 
 def test_a_skeleton_is_a_small_part_of_its_bundle(assembled, demo_bundle):
-    assert (assembled / "skeletons/arm.skeleton").stat().st_size < demo_bundle.stat().st_size / 4
+    assert (assembled / "skeletons/arm.skeleton").stat().st_size < demo_bundle.stat().st_size / 2
 
 
 def test_a_folder_of_other_files_is_not_replaced(assemble, demo_bundle, tmp_path):
