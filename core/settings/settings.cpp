@@ -2,11 +2,11 @@
 
 #include <toml++/toml.h>
 
-#include <cerrno>
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
+
+#include "platform/file.h"
 
 namespace actuon {
 namespace {
@@ -18,20 +18,14 @@ constexpr double kMinTimeoutMs = 0.001;
 constexpr double kMaxTimeoutMs = 86'400'000;
 
 Result<std::string> read_text(const std::string& path) {
-  std::FILE* file = std::fopen(path.c_str(), "rb");
-  if (file == nullptr) {
-    return Status(Code::Io, "cannot open the settings: %s", std::strerror(errno));
+  InputFile file;
+  ACTUON_TRY(file.open(path.c_str()));
+  if (file.size() > kMaxFileBytes) {
+    return invalid_argument("expected at most %zu bytes of settings, got %" PRIu64, kMaxFileBytes,
+                            file.size());
   }
-  std::string text(kMaxFileBytes + 1, '\0');
-  text.resize(std::fread(text.data(), 1, text.size(), file));
-  const int failure = std::ferror(file) != 0 ? errno : 0;
-  std::fclose(file);
-  if (failure != 0) {
-    return Status(Code::Io, "cannot read the settings: %s", std::strerror(failure));
-  }
-  if (text.size() > kMaxFileBytes) {
-    return invalid_argument("expected at most %zu bytes of settings, got more", kMaxFileBytes);
-  }
+  std::string text(file.size(), '\0');
+  ACTUON_TRY(file.read(0, std::as_writable_bytes(std::span(text))));
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return invalid_argument("expected UTF-8, got UTF-16; save the file as UTF-8");
   }

@@ -1,3 +1,4 @@
 if(ACTUON_TOOLS)
   add_subdirectory(arm)
+  add_subdirectory(firmware)
 endif()

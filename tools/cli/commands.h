@@ -1,0 +1,44 @@
+// The subcommands. Each prints its result to standard output and returns the cause of a failure.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/settings/settings.h"
+#include "platform/status.h"
+
+namespace actuon::cli {
+
+/// What every subcommand takes.
+struct Invocation {
+  std::string bundle;
+  Settings settings;  ///< The file's, with the flags applied.
+  bool json = false;
+};
+
+struct InspectOptions {
+  bool steps = false;
+};
+Status inspect(const Invocation& invocation, const InspectOptions& options);
+
+Status verify(const Invocation& invocation);
+
+struct RunOptions {
+  std::string episode;
+  std::string output;
+  std::uint64_t seed = 0;
+};
+Status run(const Invocation& invocation, const RunOptions& options);
+
+struct BenchOptions {
+  std::uint64_t iterations = 100;
+};
+Status bench(const Invocation& invocation, const BenchOptions& options);
+
+struct RolloutOptions {
+  std::uint64_t episodes = 100;
+  std::uint64_t seed = 0;  ///< Of the first episode.
+};
+Status rollout(const Invocation& invocation, const RolloutOptions& options);
+
+}  // namespace actuon::cli

@@ -1,0 +1,193 @@
+// The command line of the `actuon` program.
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+#include <cstdio>
+#include <functional>
+#include <limits>
+
+#include "actuon.h"
+#include "tools/cli/commands.h"
+
+namespace actuon::cli {
+namespace {
+
+constexpr int kExitRefused = 1;
+constexpr int kExitWrongCall = 2;
+
+constexpr std::uint64_t kMaxIterations = 10'000'000;
+constexpr std::uint64_t kMaxEpisodes = 100'000;
+constexpr std::uint64_t kMaxSeed = std::numeric_limits<std::uint64_t>::max();
+
+/// Decimal only: left to itself, CLI11 reads 010 as eight and wraps -1 around.
+CLI::Validator whole_number(std::uint64_t least, std::uint64_t most) {
+  const auto check = [least, most](std::string& text) {
+    std::uint64_t value = 0;
+    const char* last = text.data() + text.size();
+    const auto [stop, failure] = std::from_chars(text.data(), last, value);
+    if (failure != std::errc() || stop != last || value < least || value > most) {
+      return "expected a whole number from " + std::to_string(least) + " to " +
+             std::to_string(most) + ", got \"" + text + "\"";
+    }
+    text = std::to_string(value);
+    return std::string();
+  };
+  return {check, ""};
+}
+
+std::string check_backend_name(const std::string& name) {
+  return backend_choice_named(name) ? ""
+                                    : "expected auto, cuda, cpu or reference, got \"" + name + "\"";
+}
+
+std::string check_path(const std::string& path) {
+  return path.empty() ? "expected a path, got an empty string" : "";
+}
+
+void add_number(CLI::App& command, const char* flag, std::uint64_t& value, std::uint64_t least,
+                std::uint64_t most, const char* description) {
+  command.add_option(flag, value, description)
+      ->type_name("N")
+      ->transform(whole_number(least, most));
+}
+
+CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path,
+                      const char* description) {
+  return command.add_option(flag, path, description)->type_name("FILE")->check(check_path);
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("actuon ") + actuon_version());
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Example:\n  actuon verify policy.actuon --backend cuda\n\n"
+        "Exit status: 0, 1 for a refusal or a failed check, or 2 for a wrong call.");
+    add_inspect();
+    add_command("verify", "Check a bundle and replay its test cases",
+                "actuon verify policy.actuon --backend cuda", verify);
+    add_run();
+    add_bench();
+    add_rollout();
+  }
+
+  /// Returns the exit status.
+  int execute(int argument_count, char** arguments) {
+    try {
+      app_.parse(argument_count, arguments);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kExitWrongCall;
+    }
+    if (!chosen_) {
+      std::fprintf(stderr, "A subcommand is required\n%s", app_.help().c_str());
+      return kExitWrongCall;
+    }
+    if (const Status status = call_chosen(); !status.ok()) {
+      std::fflush(stdout);
+      std::fprintf(stderr, "actuon: error: %s\n", status.message());
+      return kExitRefused;
+    }
+    return 0;
+  }
+
+ private:
+  using Action = std::function<Status(const Invocation&)>;
+
+  CLI::App& add_command(const char* name, const char* description, const std::string& example,
+                        const Action& action) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.footer("Example:\n  " + example);
+    command.callback([this, action] { chosen_ = action; });
+    add_path(command, "bundle", invocation_.bundle, "A policy from actuon-export")->required();
+    command.add_option("--backend", backend_, "auto (the default), cuda, cpu or reference")
+        ->type_name("NAME")
+        ->check(check_backend_name);
+    add_number(command, "--threads", threads_, 1, Settings::kMaxThreads,
+               "Threads of the CPU backend (default 1)");
+    add_path(command, "--settings", settings_path_, "TOML settings; flags win over them");
+    command.add_flag("--json", invocation_.json, "Print one JSON object");
+    return command;
+  }
+
+  void add_inspect() {
+    CLI::App& command =
+        add_command("inspect", "Print a bundle's signature, memory and cost",
+                    "actuon inspect policy.actuon --backend cuda --steps",
+                    [this](const Invocation& call) { return inspect(call, inspect_); });
+    command.add_flag("--steps", inspect_.steps, "List every step");
+  }
+
+  void add_run() {
+    CLI::App& command =
+        add_command("run", "Turn a recorded episode into actions",
+                    "actuon run policy.actuon --episode in.safetensors --output out.safetensors",
+                    [this](const Invocation& call) { return run(call, run_); });
+    add_path(command, "--episode", run_.episode, "One tensor for each input, ticks first")
+        ->required();
+    add_path(command, "--output", run_.output, "Receives `action`, shaped [ticks, joints]")
+        ->required();
+    add_number(command, "--seed", run_.seed, 0, kMaxSeed, "Seeds the policy's noise (default 0)");
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Time the path from a raw observation to a chunk",
+                                    "actuon bench policy.actuon --backend cpu --threads 2 --json",
+                                    [this](const Invocation& call) { return bench(call, bench_); });
+    add_number(command, "--iterations", bench_.iterations, 1, kMaxIterations,
+               "Chunks to time, after warming up (default 100)");
+  }
+
+  void add_rollout() {
+    CLI::App& command =
+        add_command("rollout", "Drive the simulated arm in closed loop",
+                    "actuon rollout tools/examples/demo/arm.actuon --episodes 20",
+                    [this](const Invocation& call) { return rollout(call, rollout_); });
+    add_number(command, "--episodes", rollout_.episodes, 1, kMaxEpisodes,
+               "Episodes to play (default 100)");
+    add_number(command, "--seed", rollout_.seed, 0, kMaxSeed,
+               "The first episode's seed (default 0)");
+  }
+
+  Status call_chosen() {
+    if (!settings_path_.empty()) {
+      ACTUON_ASSIGN(invocation_.settings, read_settings(settings_path_));
+    }
+    if (const auto choice = backend_choice_named(backend_)) {
+      invocation_.settings.backend = *choice;
+    }
+    if (threads_ != 0) {
+      invocation_.settings.threads = threads_;
+    }
+    ACTUON_TRY(chosen_(invocation_));
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      return {Code::Io, "cannot write the result to standard output"};
+    }
+    return ok();
+  }
+
+  CLI::App app_{"Runs a LeRobot policy from one bundle file.", "actuon"};
+  Action chosen_;
+  Invocation invocation_;
+  std::string settings_path_;
+  std::string backend_;        // Empty without the flag.
+  std::uint64_t threads_ = 0;  // 0 without the flag.
+  InspectOptions inspect_;
+  RunOptions run_;
+  BenchOptions bench_;
+  RolloutOptions rollout_;
+};
+
+}  // namespace
+}  // namespace actuon::cli
+
+int main(int argument_count, char** arguments) {
+  try {
+    return actuon::cli::CommandLine().execute(argument_count, arguments);
+  } catch (const std::bad_alloc&) {
+    std::fputs("actuon: error: out of host memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "actuon: error: %s\n", error.what());
+  }
+  return actuon::cli::kExitRefused;
+}

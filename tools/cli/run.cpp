@@ -1,0 +1,69 @@
+// `actuon run`: steps a policy through a recorded episode, and writes its actions.
+#include <cinttypes>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/episode.h"
+#include "tools/cli/output_file.h"
+#include "tools/cli/report.h"
+#include "tools/cli/session.h"
+
+namespace actuon::cli {
+namespace {
+
+/// A recording has no clock, and its actions must not depend on how fast it is replayed.
+constexpr std::int64_t kFrozenTimeNs = 0;
+
+Status check_output(const Invocation& invocation, const RunOptions& options) {
+  for (const std::string& input : {invocation.bundle, options.episode}) {
+    if (same_file(input, options.output)) {
+      return invalid_argument("--output would replace the input %s", input.c_str());
+    }
+  }
+  return check_replaceable(options.output);
+}
+
+/// Fills `actions` as [ticks, joints].
+Status play(const Session& session, const RunOptions& options, std::vector<float>& actions) {
+  ACTUON_ASSIGN(const Episode episode, Episode::open(options.episode, session.inputs()));
+  ACTUON_TRY(call(actuon_reset, session.policy(), options.seed, nullptr));
+  const std::size_t joints = session.info().joint_count;
+  actions.resize(episode.ticks() * joints);
+  Observation observation(session.inputs());
+  for (std::uint64_t tick = 0; tick < episode.ticks(); ++tick) {
+    ACTUON_TRY(episode.read(tick, observation));
+    ACTUON_TRY(call(actuon_step, session.policy(), observation.view(), tick, kFrozenTimeNs,
+                    &actions[tick * joints], joints, nullptr)
+                   .within("tick %" PRIu64, tick));
+  }
+  return ok();
+}
+
+}  // namespace
+
+Status run(const Invocation& invocation, const RunOptions& options) {
+  ACTUON_TRY(check_output(invocation, options));
+  ACTUON_ASSIGN(const Session session, Session::open(invocation));
+  std::vector<float> actions;
+  ACTUON_TRY(play(session, options, actions).within("%s", options.episode.c_str()));
+  actuon_counters counters = ACTUON_INIT(actuon_counters);
+  ACTUON_TRY(call(actuon_read_counters, session.policy(), &counters));
+  const std::size_t joints = session.info().joint_count;
+  ACTUON_TRY(replace_file(options.output, encode_safetensors("action", actions, joints)));
+
+  const std::size_t ticks = actions.size() / joints;
+  if (invocation.json) {
+    Json json;
+    add_backend(json, session);
+    json.set("ticks", ticks);
+    json.set("chunks", counters.chunks);
+    json.set("output", options.output);
+    json.print();
+  } else {
+    print_backend(session);
+    print_row("chunks", "%" PRIu64, counters.chunks);
+    print_row("output", "action [%zu, %zu] in %s", ticks, joints, options.output.c_str());
+  }
+  return ok();
+}
+
+}  // namespace actuon::cli

@@ -1,0 +1,104 @@
+#include "tools/cli/session.h"
+
+#include <sys/mman.h>
+
+#include <cstdio>
+
+namespace actuon::cli {
+namespace {
+
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
+const actuon_backend* best_backend(std::uint32_t device) {
+  const Status cuda = call(actuon_backend_probe, actuon_backend_cuda(), device);
+  if (cuda.ok()) {
+    std::fprintf(stderr, "actuon: chose cuda, because device %u is usable\n", device);
+    return actuon_backend_cuda();
+  }
+  std::fprintf(stderr, "actuon: chose cpu, because cuda is unavailable: %s\n", cuda.message());
+  return actuon_backend_cpu();
+}
+
+const actuon_backend* choose_backend(const Settings& settings) {
+  switch (settings.backend) {
+    case BackendChoice::Cuda:
+      return actuon_backend_cuda();
+    case BackendChoice::Cpu:
+      return actuon_backend_cpu();
+    case BackendChoice::Reference:
+      return actuon_backend_reference();
+    case BackendChoice::Auto:
+      break;
+  }
+  return best_backend(settings.device);
+}
+
+actuon_memory limits_of(const MemoryBudget& budget) {
+  actuon_memory limits = ACTUON_INIT(actuon_memory);
+  limits.host = budget.host;
+  limits.pinned = budget.pinned;
+  limits.device = budget.device;
+  return limits;
+}
+
+}  // namespace
+
+actuon_source source_of(const std::string& path) {
+  actuon_source source = ACTUON_INIT(actuon_source);
+  source.path = path.c_str();
+  return source;
+}
+
+actuon_options options_of(const Settings& settings) {
+  actuon_options options = ACTUON_INIT(actuon_options);
+  options.backend = choose_backend(settings);
+  options.threads = options.backend == actuon_backend_cpu() ? settings.threads : 1;
+  options.device = settings.device;
+  options.timeout_ns = settings.timeout_ns;
+  return options;
+}
+
+Result<Session> Session::open(const Invocation& invocation, const Needs& needs) {
+  const actuon_source source = source_of(invocation.bundle);
+  const actuon_memory limits = limits_of(invocation.settings.memory_budget);
+  actuon_options options = options_of(invocation.settings);
+  options.flags = needs.test_cases ? ACTUON_KEEP_TEST_CASES : 0;
+  options.expected = needs.expected;
+  options.budget = &limits;
+
+  Session session;
+  session.backend_ = actuon_backend_name(options.backend);
+  session.threads_ = options.threads;
+  ACTUON_TRY(call(actuon_measure, &source, &options, &session.memory_));
+  ACTUON_ASSIGN(options.memory, session.map_block(session.memory_.host));
+  options.memory_bytes = session.memory_.host;
+
+  actuon_model* model = nullptr;
+  ACTUON_TRY(call(actuon_model_open, &source, &options, &model));
+  session.model_.reset(model);
+  ACTUON_TRY(call(actuon_policy_open, model, &session.policy_));
+  ACTUON_TRY(session.describe());
+  return session;
+}
+
+Result<void*> Session::map_block(std::size_t bytes) {
+  // The slack lets the block start on a huge page. It is never touched, so it takes no memory.
+  std::size_t space = bytes + kHugePageBytes;
+  ACTUON_TRY(pages_->map(space));
+  void* block = pages_->bytes().data();
+  std::align(kHugePageBytes, bytes, block, space);
+  // Only advice: a kernel without huge pages refuses it, and small ones serve.
+  madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+Status Session::describe() {
+  ACTUON_TRY(call(actuon_model_describe, model(), &info_));
+  inputs_.assign(info_.input_count, ACTUON_INIT(actuon_feature));
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    ACTUON_TRY(call(actuon_model_input, model(), index, &inputs_[index]));
+  }
+  return ok();
+}
+
+}  // namespace actuon::cli

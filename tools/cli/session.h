@@ -1,0 +1,67 @@
+// One model and one policy, opened through the C API as firmware would open them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "actuon.h"
+#include "platform/pages.h"
+#include "tools/cli/commands.h"
+
+namespace actuon::cli {
+
+/// Calls a function of the C API, whose last parameter is the error.
+template <typename Function, typename... Arguments>
+Status call(Function function, Arguments... arguments) {
+  actuon_error error;
+  const actuon_status status = function(arguments..., &error);
+  return status == ACTUON_OK ? ok() : Status(static_cast<Code>(status), "%s", error.message);
+}
+
+actuon_source source_of(const std::string& path);
+
+/// All that the settings decide but the budget. For `auto` it probes CUDA, and says on standard
+/// error what it chose and why.
+actuon_options options_of(const Settings& settings);
+
+/// What a subcommand needs beyond the user's settings.
+struct Needs {
+  bool test_cases = false;
+  const actuon_expectation* expected = nullptr;
+};
+
+class Session {
+ public:
+  static Result<Session> open(const Invocation& invocation, const Needs& needs = {});
+
+  actuon_policy* policy() const { return policy_; }
+  const actuon_model* model() const { return model_.get(); }
+  const actuon_model_info& info() const { return info_; }
+  std::span<const actuon_feature> inputs() const { return inputs_; }
+  const actuon_memory& memory() const { return memory_; }
+  const char* backend() const { return backend_; }
+  std::uint32_t threads() const { return threads_; }
+
+ private:
+  struct CloseModel {
+    void operator()(actuon_model* model) const { actuon_model_close(model); }
+  };
+
+  Result<void*> map_block(std::size_t bytes);
+  Status describe();
+
+  // The model lives in the pages, so it is declared after them and closed first.
+  std::unique_ptr<Pages> pages_ = std::make_unique<Pages>();
+  std::unique_ptr<actuon_model, CloseModel> model_;
+  actuon_policy* policy_ = nullptr;
+  actuon_model_info info_ = ACTUON_INIT(actuon_model_info);
+  actuon_memory memory_ = ACTUON_INIT(actuon_memory);
+  std::vector<actuon_feature> inputs_;
+  const char* backend_ = "";
+  std::uint32_t threads_ = 1;
+};
+
+}  // namespace actuon::cli

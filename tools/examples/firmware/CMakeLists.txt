@@ -1,0 +1,3 @@
+add_executable(actuon_firmware main.c)
+actuon_configure(actuon_firmware)
+target_link_libraries(actuon_firmware PRIVATE actuon_core actuon_cpu)
