@@ -1,0 +1,206 @@
+// The whole pipeline, and the provenance that it leaves.
+#include "tools/compiler/compiler.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "tests/tools/compiler/sketch.h"
+
+namespace actuon::compiler {
+namespace {
+
+/// A graph of random operations on small tensors of rank 4, which often share operands and weights.
+class RandomGraph : public Sketch {
+ public:
+  explicit RandomGraph(unsigned seed) : choices_(seed) {
+    values_.push_back(input({1, 4, 2, 4}));
+    values_.push_back(input({1, 4, 2, 4}));
+    for (int count = 0; count < 24; ++count) {
+      const Value value = operation(recent());
+      if (element_count(value.shape) <= 128) {
+        values_.push_back(value);
+      }
+    }
+  }
+
+  Traced trace_some() {
+    std::vector<Value> rows;
+    for (const Value& value : {values_.back(), recent(), recent()}) {
+      rows.push_back(reshape(value, {1, element_count(value.shape)}));
+    }
+    return trace(concatenate(rows, 1));
+  }
+
+ private:
+  int below(std::int64_t limit) { return static_cast<int>(choices_() % limit); }
+
+  Value recent() {
+    return values_[values_.size() - 1 - below(std::min<std::int64_t>(4, std::ssize(values_)))];
+  }
+
+  Value like(const Value& value) {
+    const Value other = values_[below(std::ssize(values_))];
+    return other.shape == value.shape ? other : unary(Opcode::Tanh, value);
+  }
+
+  Value shared_weight(const Dims& shape) {
+    for (const Value& known : weights_) {
+      if (known.shape == shape && below(3) != 0) {
+        return known;
+      }
+    }
+    return weights_.emplace_back(weight(shape));
+  }
+
+  Value view_of(const Value& value) {
+    Dims dims = value.shape;
+    const int axis = below(4);
+    const int other = below(4);
+    switch (below(4)) {
+      case 0:
+        dims = {0, 1, 2, 3};
+        std::swap(dims[axis], dims[other]);
+        return permute(value, dims);
+      case 1:
+        std::swap(dims[axis], dims[other]);
+        return reshape(value, dims);
+      case 2:
+        return slice(value, axis, dims[axis] / 3, dims[axis], 1 + other % 2);
+      default:
+        return concatenate({value, like(value)}, axis);
+    }
+  }
+
+  Value operation(const Value& value) {
+    const Dims& shape = value.shape;
+    Dims channel{1, 1, 1, 1};
+    const int axis = below(4);
+    channel[axis] = shape[axis];
+    const std::int64_t size = axis % 2 == 0 ? 1 : 3;
+    const Opcode arithmetic = below(2) == 0 ? Opcode::Add : Opcode::Multiply;
+    switch (below(12)) {
+      case 0:
+        return unary(Opcode::Silu, value);
+      case 1:
+        return binary(arithmetic, like(value), value);
+      case 2:
+        return binary(arithmetic, value, shared_weight(channel));
+      case 3:
+      case 4:
+        return linear(value, shared_weight({4, shape[3]}));
+      case 5:
+        return convolve(value, shared_weight({4, shape[1], size, size}));
+      case 6: {
+        const Value keys = permute(unary(Opcode::Tanh, like(value)), {0, 1, 3, 2});
+        return matmul(softmax(matmul(multiply(value, scalar(0.125F)), keys)), value);
+      }
+      case 7:
+        return must(next("norm").norm(NormKind::Rms, value, 1, shared_weight({shape[3]}), {}, 1));
+      default:
+        return view_of(value);
+    }
+  }
+
+  std::minstd_rand choices_;
+  std::vector<Value> values_;
+  std::vector<Value> weights_;
+};
+
+Compiled must_compile(Traced traced) {
+  Result<Compiled> compiled = compile(std::move(traced));
+  REQUIRE_MESSAGE(compiled.ok(), std::string(compiled.status().message()));
+  return std::move(compiled.value());
+}
+
+TEST_CASE("random graphs compute the same after compiling, and every source is accounted for") {
+  Origin seen;
+  for (unsigned seed = 1; seed <= 400; ++seed) {
+    CAPTURE(seed);
+    Traced traced = RandomGraph(seed).trace_some();
+    const std::vector<float> expected = run_on_reference(lower(traced.graph));
+    const Lowered program = must_compile(std::move(traced)).program;
+    require_close(run_on_reference(program), expected);
+
+    std::vector<bool> listed(program.provenance.sources.size());
+    for (const Origin& origin : program.provenance.steps) {
+      REQUIRE_FALSE(origin.sources.empty());
+      REQUIRE_FALSE(origin.passes.empty());
+      seen.absorb(origin);
+      for (const SourceId source : origin.sources) {
+        listed[source] = true;
+      }
+    }
+    for (std::size_t source = 0; source < listed.size(); ++source) {
+      REQUIRE(listed[source] == program.provenance.sources[source].removed_by.empty());
+    }
+  }
+  std::sort(seen.passes.begin(), seen.passes.end());
+  CHECK(seen.passes ==
+        std::vector<std::string>{"batch_shared_weights", "build", "choose_layouts",
+                                 "flatten_to_matmul", "fold_scale_and_shift", "fuse_epilogues",
+                                 "fuse_pointwise", "merge_shared_inputs", "place_results",
+                                 "recognise_attention", "remove_repeated", "simplify_views"});
+}
+
+/// Two layers, of which the first has an activation, and a source that builds nothing.
+Provenance provenance_of_two_layers() {
+  Sketch sketch;
+  const Value hidden = sketch.unary(Opcode::Relu, sketch.project(sketch.input({2, 3}), 4));
+  sketch.next("dropout");
+  return must_compile(sketch.trace(sketch.project(hidden, 2))).program.provenance;
+}
+
+TEST_CASE("each step lists its own sources and the passes that made it") {
+  const Provenance provenance = provenance_of_two_layers();
+  REQUIRE(provenance.steps.size() == 2);
+  CHECK(provenance.steps[0] == Origin{{0, 1, 2, 3, 4}, {"build", "fuse_epilogues"}});
+  CHECK(provenance.steps[1] == Origin{{6, 7, 8}, {"build", "place_results"}});
+  CHECK(provenance.sources[5] ==
+        Source{"dropout", "test.operation", "sketch", "sketch.py", 7, Fate::Folded, "build"});
+}
+
+TEST_CASE("provenance is read back as it was written") {
+  const Provenance provenance = provenance_of_two_layers();
+  const Result<Provenance> decoded = decode_provenance(encode_provenance(provenance), 2);
+  REQUIRE(decoded.ok());
+  CHECK(decoded.value() == provenance);
+}
+
+TEST_CASE("damaged provenance is refused by name") {
+  Provenance provenance = provenance_of_two_layers();
+  const auto refusal = [](const Bytes& bytes, std::size_t steps) {
+    const Status status = decode_provenance(bytes, steps).status();
+    CHECK(status.code() == Code::InvalidBundle);
+    return std::string(status.message());
+  };
+  Bytes bytes = encode_provenance(provenance);
+  CHECK(refusal(bytes, 3) == "provenance: expected 3 steps, got 2");
+  bytes.resize(64);
+  CHECK(refusal(bytes, 2) == "provenance: the section's 64 bytes are not a valid FlatBuffer");
+  CHECK(refusal({}, 2) == "provenance: the section's 0 bytes are not a valid FlatBuffer");
+  provenance.steps[1].sources.push_back(9);
+  CHECK(refusal(encode_provenance(provenance), 2) ==
+        "provenance: expected a step's source to be below 9, got 9");
+  provenance.sources[0].fate = static_cast<Fate>(3);
+  CHECK(refusal(encode_provenance(provenance), 2) ==
+        "provenance: source input: expected a fate of at most 2, got 3");
+}
+
+TEST_CASE_FIXTURE(Sketch, "a chunk that no step computes is copied to the output") {
+  Value chunk;
+  SUBCASE("an input") {
+    chunk = input({2, 3});
+  }
+  SUBCASE("a constant") {
+    chunk = unary(Opcode::Exp, weight({2, 3}));
+  }
+  Traced traced = trace(chunk);
+  const std::vector<float> expected = run_on_reference(lower(traced.graph));
+  const Lowered program = must_compile(std::move(traced)).program;
+  CHECK(operators_of(program) == "copy");
+  CHECK(run_on_reference(program) == expected);
+}
+
+}  // namespace
+}  // namespace actuon::compiler
