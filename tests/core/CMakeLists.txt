@@ -2,3 +2,11 @@ actuon_test(core_test
   SOURCES arena_test.cpp bundle_test.cpp opening_test.cpp planner_test.cpp program_test.cpp
           stepping_test.cpp toy_bundle.cpp
   LINKS actuon_bundle_file actuon_reference actuon_test_support)
+
+actuon_test(heap_test
+  SOURCES heap_test.cpp
+  LINKS actuon_cpu actuon_cuda actuon_reference
+  ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/vgpu)
+target_compile_definitions(heap_test PRIVATE
+  ACTUON_DEMO_BUNDLE="${PROJECT_SOURCE_DIR}/tools/examples/demo/arm.actuon"
+  ACTUON_HAVE_VIRTUAL_GPU=$<BOOL:${ACTUON_HAVE_CUDA}>)
