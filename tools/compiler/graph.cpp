@@ -30,10 +30,14 @@ std::vector<View> Node::destinations() const {
 }
 
 void Graph::begin_source(Source source) {
-  // So it stays if it adds no node, as a clone or an idle dropout does.
+  // So it stays if it adds nothing but constants, as a clone or an idle dropout does.
   source.fate = Fate::Folded;
   source.removed_by = kBuildPass;
   sources_.push_back(std::move(source));
+}
+
+Origin Graph::current_origin() const {
+  return {{static_cast<SourceId>(sources_.size() - 1)}, {kBuildPass}};
 }
 
 View Graph::add(Node node) {
@@ -44,8 +48,9 @@ View Graph::add(Node node) {
       nodes_[node.inputs[slot].buffer].uses.push_back({id, slot});
     }
   }
-  if (output_ == kNoBuffer && !sources_.empty()) {
-    node.origin = {{static_cast<SourceId>(sources_.size() - 1)}, {kBuildPass}};
+  // Unrelated steps may share a constant, so it has no source to pass to them.
+  if (output_ == kNoBuffer && node.kind != NodeKind::Constant) {
+    node.origin = current_origin();
     record_fate(node.origin, Fate::Step, "");
   }
   node.storage = canonical(dense_view(id, node.type, node.shape));
@@ -83,7 +88,7 @@ View Graph::add_concatenation(std::vector<View> parts, int axis) {
 void Graph::finish(const View& result) {
   output_ = static_cast<NodeId>(nodes_.size());
   add({NodeKind::Output, result.type, result.shape, {result}});
-  nodes_[output_].origin = producer(result).origin;
+  nodes_[output_].origin = is_constant(result) ? current_origin() : producer(result).origin;
 }
 
 void Graph::rewrite(const char* pass, std::span<const Replacement> replacements) {

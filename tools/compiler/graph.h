@@ -65,7 +65,7 @@ struct Replacement {
 
 class Graph {
  public:
-  /// Nodes added from now on come from `source`, until `finish` is called.
+  /// Nodes added from now on come from `source`, until `finish`. Needed before the first node.
   void begin_source(Source source);
 
   // Each gives the whole of the new node's result. References to nodes stay valid.
@@ -105,6 +105,7 @@ class Graph {
   const std::vector<Source>& sources() const { return sources_; }
 
  private:
+  Origin current_origin() const;
   View add(Node node);
   void redirect_uses(const Replacement& replacement, std::vector<NodeId>& heirs);
   void remove_unused(NodeId first, Origin& removed);

@@ -81,9 +81,9 @@ class Lowering {
       served = &graph_[served->uses.front().node];
     }
     Origin origin = served->origin;
-    // Inputs and constants are not steps, so their readers list them.
+    // An input is not a step, so its readers list it.
     for (const View& input : inputs) {
-      if (input.present() && graph_.producer(input).inputs.empty()) {
+      if (input.present() && graph_.producer(input).kind == NodeKind::Input) {
         origin.absorb(graph_.producer(input).origin);
       }
     }

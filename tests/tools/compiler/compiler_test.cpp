@@ -154,10 +154,24 @@ Provenance provenance_of_two_layers() {
 TEST_CASE("each step lists its own sources and the passes that made it") {
   const Provenance provenance = provenance_of_two_layers();
   REQUIRE(provenance.steps.size() == 2);
-  CHECK(provenance.steps[0] == Origin{{0, 1, 2, 3, 4}, {"build", "fuse_epilogues"}});
-  CHECK(provenance.steps[1] == Origin{{6, 7, 8}, {"build", "place_results"}});
+  CHECK(provenance.steps[0] == Origin{{0, 3, 4}, {"build", "fuse_epilogues"}});
+  CHECK(provenance.steps[1] == Origin{{8}, {"build", "place_results"}});
   CHECK(provenance.sources[5] ==
         Source{"dropout", "test.operation", "sketch", "sketch.py", 7, Fate::Folded, "build"});
+}
+
+TEST_CASE_FIXTURE(Sketch,
+                  "a step does not list another's source because their constants are equal") {
+  Value value = input({2, 2});
+  for (const char* name : {"first", "second"}) {
+    Builder& builder = next(name);
+    value =
+        must(builder.softmax(must(builder.binary(Opcode::Add, value, must(builder.scalar(1)))), 1));
+  }
+  const Provenance provenance = must_compile(trace(value)).program.provenance;
+  REQUIRE(provenance.steps.size() == 4);
+  CHECK(provenance.steps[0].sources == std::vector<SourceId>{0, 1});
+  CHECK(provenance.steps[2].sources == std::vector<SourceId>{2});
 }
 
 TEST_CASE("provenance is read back as it was written") {

@@ -71,7 +71,8 @@ TEST_CASE_FIXTURE(Sketch, "fold_constants computes what no input reaches") {
   for (const Source& source : lower(graph()).provenance.sources) {
     const bool runs = source.name == "input" || source.name == "binary";
     CHECK(source.fate == (runs ? Fate::Step : Fate::Folded));
-    CHECK(source.removed_by == (runs ? "" : "fold_constants"));
+    const char* pass = source.name == "constant" ? "build" : "fold_constants";
+    CHECK(source.removed_by == (runs ? "" : pass));
   }
 }
 
