@@ -16,8 +16,6 @@ std::span<std::byte> map_memory(std::size_t bytes) {
     const std::string cause = std::generic_category().message(errno);
     throw Failure("the policy needs " + std::to_string(bytes) + " bytes of host memory: " + cause);
   }
-  // Every chunk reads all the weights, so large pages spare the TLB. It is only advice.
-  madvise(start, bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(start), bytes};
 }
 
