@@ -19,7 +19,8 @@ extern "C" {
 /// Totals since the process began:
 ///   driver_calls, faults, graph_launches, kernel_launches (outside graphs), kernel_nodes_run,
 ///   graphs_instantiated, device_allocations, device_bytes, pinned_allocations, pinned_bytes,
-///   reclaimed_objects (left for their context's destruction to release: leaks).
+///   reclaimed_objects (left for their context's destruction to release: leaks),
+///   unordered_node_pairs (in instantiated graphs, with no path either way).
 /// Now:
 ///   live_device_allocations, live_device_bytes, live_pinned_allocations, live_pinned_bytes,
 ///   live_objects (allocations, modules, streams, events, graphs, executable graphs, created

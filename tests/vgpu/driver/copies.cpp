@@ -199,6 +199,13 @@ CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D* plane) {
   return copy_plane(__func__, plane, nullptr, kSynchronous);
 }
 
+CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* description, CUstream stream) {
+  return call(__func__, [&] {
+    current_context();
+    submit_copy(prepare_copy(required(description)), stream, Mode::Asynchronous);
+  });
+}
+
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* plane, CUstream stream) {
   return copy_plane(__func__, plane, stream, kAsynchronous);
 }

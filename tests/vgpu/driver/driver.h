@@ -72,6 +72,7 @@ struct Counters {
   std::int64_t kernel_launches = 0;
   std::int64_t kernel_nodes_run = 0;
   std::int64_t graphs_instantiated = 0;
+  std::int64_t unordered_node_pairs = 0;
   std::int64_t device_allocations = 0;
   std::int64_t device_bytes = 0;
   std::int64_t pinned_allocations = 0;

@@ -74,6 +74,7 @@ void find_paths(ExecutableGraph& graph) {
       if (!graph.has_path(earlier, index)) {
         graph.has_peer[earlier] = true;
         graph.has_peer[index] = true;
+        ++driver().counters.unordered_node_pairs;
       }
     }
   }
@@ -116,6 +117,9 @@ void actuon::vgpu::run_graph(const ExecutableGraph& graph) {
   GlobalMemory& memory = driver().memory;
   std::vector<Footprint> footprints(graph.nodes.size());
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    if (!graph.nodes[index].enabled) {
+      continue;
+    }
     const Work& work = graph.nodes[index].work;
     if (graph.has_peer[index]) {
       memory.begin_footprint();
@@ -216,6 +220,25 @@ CUresult cuGraphExecDestroy(CUgraphExec handle) {
   return release_call(__func__, [&](Context& context) {
     driver().executable_graphs.get(handle, context);
     driver().executable_graphs.objects.erase(handle);
+  });
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode node, unsigned enabled) {
+  return call(__func__, [&] {
+    // Launches that are already queued keep the graph as it was.
+    const auto changed = std::make_shared<ExecutableGraph>(
+        *driver().executable_graphs.get(handle, current_context()));
+    const auto is_wanted = [&](const Node& other) { return other.handle == node; };
+    const auto in_original = [&](const auto& entry) {
+      return std::any_of(entry.second->nodes.begin(), entry.second->nodes.end(), is_wanted);
+    };
+    const auto found = std::find_if(changed->nodes.begin(), changed->nodes.end(), is_wanted);
+    const auto& graphs = driver().graphs.objects;
+    if (found == changed->nodes.end() || std::none_of(graphs.begin(), graphs.end(), in_original)) {
+      fail(CUDA_ERROR_INVALID_VALUE, "expected a node of the live graph that was instantiated");
+    }
+    found->enabled = enabled != 0;
+    driver().executable_graphs.objects[handle] = changed;
   });
 }
 

@@ -40,6 +40,7 @@ struct Node {
   NodeSet dependencies;
   CUfunction function = nullptr;  ///< Of a kernel node.
   CUgraphNode handle = nullptr;
+  bool enabled = true;
 };
 
 /// Belongs to no context.

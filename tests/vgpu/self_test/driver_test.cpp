@@ -167,6 +167,23 @@ TEST_CASE_FIXTURE(Gpu, "two-dimensional copies and memsets follow their pitches 
   CHECK_FAULT(cuMemsetD32(memory + 2, 0, 1), CUDA_ERROR_INVALID_VALUE, "misaligned");
 }
 
+TEST_CASE_FIXTURE(Gpu, "a 3-D copy gathers rows when its stream gets to it") {
+  const CUdeviceptr memory = zeros(4);
+  const CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = upload(std::vector<char>{1, 2, 3, 4, 5}),
+                           .srcPitch = 3,
+                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .dstDevice = memory,
+                           .dstPitch = 2,
+                           .WidthInBytes = 2,
+                           .Height = 2,
+                           .Depth = 1};
+  REQUIRE_OK(cuMemcpy3DAsync(&copy, stream));
+  CHECK(download<char>(memory, 4) == std::vector<char>(4));
+  REQUIRE_OK(cuStreamSynchronize(stream));
+  CHECK(download<char>(memory, 4) == std::vector<char>{1, 2, 4, 5});
+}
+
 TEST_CASE_FIXTURE(Gpu, "pointer attributes tell device, pinned, registered and pageable apart") {
   const auto type_of = [](auto pointer) {
     unsigned type = 0;

@@ -214,3 +214,23 @@ TEST_CASE_FIXTURE(Graphs, "in a graph built node by node, any path orders two no
   REQUIRE_OK(cuGraphGetNodes(graph, nullptr, &count));
   CHECK(count == 4);
 }
+
+TEST_CASE_FIXTURE(Graphs, "a disabled node is skipped by later launches, but not by queued ones") {
+  REQUIRE_OK(cuGraphCreate(&graph, 0));
+  void* arguments[] = {&memory, &memory};
+  const CUDA_KERNEL_NODE_PARAMS kernel{function("increment"), 1, 1, 1, 1, 1, 1, 0, arguments};
+  CUgraphNode node = nullptr;
+  CUgraphExec executable = nullptr;
+  REQUIRE_OK(cuGraphAddKernelNode(&node, graph, nullptr, 0, &kernel));
+  REQUIRE_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  for (const unsigned enabled : {0, 0, 1, 0}) {
+    REQUIRE_OK(cuGraphLaunch(executable, stream));
+    REQUIRE_OK(cuGraphNodeSetEnabled(executable, node, enabled));
+  }
+  REQUIRE_OK(cuStreamSynchronize(stream));
+  CHECK(download<int>(memory, 1)[0] == 2);
+
+  REQUIRE_OK(cuGraphDestroy(graph));
+  graph = nullptr;
+  CHECK_FAULT(cuGraphNodeSetEnabled(executable, node, 1), CUDA_ERROR_INVALID_VALUE, "live graph");
+}
