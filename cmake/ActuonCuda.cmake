@@ -1,4 +1,5 @@
-# Finds nvcc and cuda.h. Sets ACTUON_HAVE_CUDA, ACTUON_NVCC and ACTUON_CUDA_INCLUDE_DIR.
+# Finds nvcc and cuda.h, and builds fatbins. Sets ACTUON_HAVE_CUDA, ACTUON_NVCC and
+# ACTUON_CUDA_INCLUDE_DIR.
 
 set(ACTUON_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO (if nvcc is found)")
 
@@ -16,3 +17,45 @@ if(ACTUON_CUDA)
     message(FATAL_ERROR "ACTUON_CUDA is ON, but nvcc or cuda.h was not found; set CUDA_HOME")
   endif()
 endif()
+
+set(ACTUON_CUDA_ARCHITECTURES "" CACHE STRING
+  "GPU architectures, such as 87;90. Default: 80;87;90, and those of 100;110;120 that nvcc knows")
+
+# actuon_cuda_architectures(RESULT): the architectures to build for.
+function(actuon_cuda_architectures result)
+  set(architectures ${ACTUON_CUDA_ARCHITECTURES})
+  if(NOT architectures)
+    set(architectures 80 87 90)
+    execute_process(COMMAND ${ACTUON_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
+    foreach(newer 100 110 120)
+      if(known MATCHES "sm_${newer}")
+        list(APPEND architectures ${newer})
+      endif()
+    endforeach()
+  endif()
+  foreach(architecture ${architectures})
+    if(NOT architecture MATCHES "^[0-9]+$" OR architecture LESS 80)
+      message(FATAL_ERROR
+        "ACTUON_CUDA_ARCHITECTURES: expected numbers from 80 up, got '${architecture}'")
+    endif()
+  endforeach()
+  set(${result} ${architectures} PARENT_SCOPE)
+endfunction()
+
+# actuon_fatbin(OUTPUT SOURCE ARCHITECTURES...): a cubin for each architecture, and the PTX that
+# they were assembled from, which a driver compiles for any later one.
+#
+# The kernels use nothing newer than sm_80, so every cubin comes from that one PTX. This also avoids
+# nvcc 13.0's front end for sm_100 and later, which can miscompile a double-buffered GEMM.
+function(actuon_fatbin output source)
+  list(TRANSFORM ARGN PREPEND sm_ OUTPUT_VARIABLE cubins)
+  list(JOIN cubins "," cubins)
+  # The virtual GPU reads the PTX, so it is not compressed.
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} DEPFILE ${output}.d VERBATIM
+    COMMENT "Building CUDA kernels for ${cubins}"
+    COMMAND ${ACTUON_NVCC} -fatbin --no-compress "-gencode=arch=compute_80,code=[compute_80,${cubins}]"
+            -std=c++20 --expt-relaxed-constexpr -fmad=false -I${PROJECT_SOURCE_DIR}
+            -Xptxas=-warn-spills,-warn-lmem-usage$<$<BOOL:${ACTUON_WERROR}>:,-Werror>
+            -MD -MF ${output}.d
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output})
+endfunction()

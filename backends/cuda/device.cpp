@@ -1,0 +1,70 @@
+#include "backends/cuda/device.h"
+
+#include <cstdio>
+
+namespace actuon::cuda {
+namespace {
+
+/// That of the PTX in the fatbin.
+constexpr int kOldestArchitecture = 80;
+
+}  // namespace
+
+Status Device::find(const BackendSettings& settings) {
+  context_ = static_cast<CUcontext>(settings.context);
+  ACTUON_TRY(driver_.open().as(Code::Unavailable));
+  ACTUON_TRY(select(settings.device).as(Code::Unavailable));
+  return describe().as(Code::Unavailable);
+}
+
+Status Device::select(int ordinal) {
+  if (context_ != nullptr) {
+    return with_context([&] { return driver_.get_context_device(&handle_); })
+        .within("the caller's CUDA context");
+  }
+  int count = 0;
+  ACTUON_TRY(driver_.count_devices(&count));
+  if (ordinal < 0 || ordinal >= count) {
+    return {Code::Unavailable, "there is no CUDA device %d: the driver sees %d", ordinal, count};
+  }
+  return driver_.get_device(&handle_, ordinal);
+}
+
+Status Device::describe() {
+  const auto get = [&](CUdevice_attribute attribute, int& value) {
+    return driver_.get_device_attribute(&value, attribute, handle_);
+  };
+  int major = 0;
+  int minor = 0;
+  char model[128] = "";
+  ACTUON_TRY(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, major));
+  ACTUON_TRY(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor));
+  ACTUON_TRY(get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, multiprocessors_));
+  ACTUON_TRY(driver_.get_device_name(model, sizeof model, handle_));
+  const int architecture = major * 10 + minor;
+  std::snprintf(name_, sizeof name_, "%s (sm_%d)", model, architecture);
+  if (architecture < kOldestArchitecture) {
+    return {Code::Unavailable, "expected a GPU of sm_%d or later, got %s", kOldestArchitecture,
+            name_};
+  }
+  return ok();
+}
+
+Status Device::open() {
+  if (context_ == nullptr) {
+    CUcontext primary = nullptr;
+    ACTUON_TRY(driver_.retain_primary_context(&primary, handle_));
+    context_ = primary;
+    retained_ = true;
+  }
+  return ok();
+}
+
+void Device::close() {
+  if (retained_) {
+    driver_.release_primary_context.unchecked(handle_);
+    retained_ = false;
+  }
+}
+
+}  // namespace actuon::cuda

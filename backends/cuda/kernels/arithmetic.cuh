@@ -1,0 +1,122 @@
+// Activations, the epilogue, and reductions. A multiply and an add are fused only by `fmaf`, since
+// the kernels are compiled without contraction.
+#pragma once
+
+#include "backends/cuda/kernels/operands.cuh"
+
+namespace actuon::cuda {
+
+/// Unlike `fmaxf`, a NaN on either side is the result.
+ACTUON_DEVICE float maximum(float left, float right) {
+  return left > right || left != left ? left : right;
+}
+
+ACTUON_DEVICE float minimum(float left, float right) {
+  return left < right || left != left ? left : right;
+}
+
+ACTUON_DEVICE float sigmoid(float x) {
+  return 1 / (1 + expf(-x));
+}
+
+ACTUON_DEVICE float gelu(float x) {
+  constexpr float kRootOfHalf = 0.70710678f;
+  return 0.5f * x * (1 + erff(x * kRootOfHalf));
+}
+
+ACTUON_DEVICE float gelu_tanh(float x) {
+  constexpr float kRootOfTwoOverPi = 0.79788456f;
+  return 0.5f * x * (1 + tanhf(kRootOfTwoOverPi * (x + 0.044715f * x * x * x)));
+}
+
+ACTUON_DEVICE Quad activate(Activation activation, Quad quad) {
+  switch (activation) {
+    case Activation::None:
+      break;
+    case Activation::Relu:
+      return each([](float x) { return maximum(x, 0); }, quad);
+    case Activation::Gelu:
+      return each([](float x) { return gelu(x); }, quad);
+    case Activation::GeluTanh:
+      return each([](float x) { return gelu_tanh(x); }, quad);
+    case Activation::Silu:
+      return each([](float x) { return x * sigmoid(x); }, quad);
+  }
+  return quad;
+}
+
+ACTUON_DEVICE Quad operator+(const Quad& left, const Quad& right) {
+  return each([](float x, float y) { return x + y; }, left, right);
+}
+
+ACTUON_DEVICE Quad operator-(const Quad& left, const Quad& right) {
+  return each([](float x, float y) { return x - y; }, left, right);
+}
+
+ACTUON_DEVICE Quad operator*(const Quad& left, const Quad& right) {
+  return each([](float x, float y) { return x * y; }, left, right);
+}
+
+ACTUON_DEVICE Quad operator/(const Quad& left, const Quad& right) {
+  return each([](float x, float y) { return x / y; }, left, right);
+}
+
+/// Applies the epilogue to a quad of results, and stores it.
+ACTUON_DEVICE void finish(const Destination& destination, const Place& place, Quad quad) {
+  if (destination.bias.data != nullptr) {
+    quad = quad + load(destination.bias, place);
+  }
+  quad = activate(destination.epilogue.first, quad);
+  if (destination.gate.data != nullptr) {
+    quad = quad * load(destination.gate, place);
+  }
+  if (destination.residual.data != nullptr) {
+    quad = quad + load(destination.residual, place);
+  }
+  store(destination.output, place, activate(destination.epilogue.last, quad));
+}
+
+/// Adds to `sums[i][j]` the dot product of `left[i * kLeftStep]` and `right[j * kRightStep]`.
+template <int kLeftStep, int kRightStep, int kRows, int kColumns>
+ACTUON_DEVICE void add_dot_products(const Quad* left, const Quad* right,
+                                    float (&sums)[kRows][kColumns]) {
+  Quad lefts[kRows];
+#pragma unroll
+  for (int row = 0; row < kRows; ++row) {
+    lefts[row] = left[row * kLeftStep];
+  }
+#pragma unroll
+  for (int column = 0; column < kColumns; ++column) {
+    const Quad factor = right[column * kRightStep];
+#pragma unroll
+    for (int index = 0; index < kQuad; ++index) {
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+        sums[row][column] = fmaf(lefts[row][index], factor[index], sums[row][column]);
+      }
+    }
+  }
+}
+
+struct Sum {
+  static constexpr float kIdentity = 0;
+  static ACTUON_DEVICE float of(float left, float right) { return left + right; }
+};
+
+/// It skips a NaN, which in a softmax reaches the whole row through the sum.
+struct Largest {
+  static constexpr float kIdentity = -kInfinity;
+  static ACTUON_DEVICE float of(float left, float right) { return fmaxf(left, right); }
+};
+
+/// Combines the values of each `kLanes` neighbouring lanes, and gives all of them the same result.
+template <typename Reduction, int kLanes = kWarpSize>
+ACTUON_DEVICE float reduce_lanes(float value) {
+#pragma unroll
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+    value = Reduction::of(value, __shfl_xor_sync(0xffffffff, value, distance));
+  }
+  return value;
+}
+
+}  // namespace actuon::cuda
