@@ -9,7 +9,8 @@ namespace {
 void print_text(const Session& session, const actuon_test_report& report, bool passed) {
   print_row("content id", "%s", session.info().content_id);
   print_backend(session);
-  print_row("test cases", "%zu, with %zu calls", report.cases, report.calls);
+  print_row("test cases", "%zu", report.cases);
+  print_row("calls", "%zu", report.calls);
   print_row("largest error", "%.3g in normalised units; the limit is %.3g", report.max_error,
             report.tolerance);
   print_row("result", "%s", passed ? "passed" : "failed");

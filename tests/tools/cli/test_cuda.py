@@ -32,8 +32,8 @@ def test_the_settings_reach_the_gpu(actuon_on_vgpu, demo_bundle, tmp_path):
     settings = tmp_path / "settings.toml"
     for text, cause in [
         ("device = 7", "device 7"),
-        ("memory_budget.device_bytes = 1000", "device"),
-        ("memory_budget.pinned_bytes = 1000", "pinned"),
+        ("memory_budget.device_bytes = 1000", "device memory, but the budget is 1000"),
+        ("memory_budget.pinned_bytes = 1000", "pinned memory, but the budget is 1000"),
     ]:
         settings.write_text(f'backend = "cuda"\n{text}\n')
         assert cause in actuon_on_vgpu.refusal("verify", demo_bundle, "--settings", settings)

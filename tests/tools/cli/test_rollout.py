@@ -13,6 +13,12 @@ def test_the_demo_succeeds_in_at_least_90_of_100_episodes(actuon, demo_bundle):
     assert min(report["memory"]["host"], report["resident_bytes"]) > 1_000_000
 
 
+def test_a_policy_that_stays_still_never_succeeds(actuon, tiny):
+    report = actuon.json("rollout", tiny / "idle.actuon", "--episodes", 5)
+    assert (report["successes"], report["success_rate"], report["chunks"]) == (0, 0, 5 * 90)
+    assert report["mean_distance_mm"] > 20
+
+
 def test_the_seed_numbers_the_first_episode(actuon, demo_bundle):
     def distance(seed, episodes):
         report = actuon.json("rollout", demo_bundle, "--seed", seed, "--episodes", episodes)

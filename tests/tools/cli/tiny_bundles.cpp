@@ -1,5 +1,4 @@
-// Writes bundles whose every figure is known into the folder that its argument names. They share a
-// policy: action[step][joint] = state[joint] + image[step][0][joint].
+// Writes bundles whose every figure is known into the folder that its argument names.
 #include <array>
 #include <cstdio>
 
@@ -24,8 +23,9 @@ constexpr std::array<std::uint8_t, 24> kPixels{10, 20};
 constexpr std::array<float, 2> kAngles{1, 2};
 constexpr std::uint32_t kBlobOfInput[] = {0, 1};
 
+/// action[step][joint] = state[joint] + image[step][0][joint].
 /// With one test case that expects `answer`, or with none if that is empty.
-Status write(const std::string& path, std::span<const float> answer) {
+Status write_sum(const std::string& path, std::span<const float> answer) {
   const Pointwise sum{.code = {{{Opcode::Input, 0}, {Opcode::Input, 1}, {Opcode::Add, 0, 1}}},
                       .length = 3};
   const View operands[] = {{kState, DType::F32, 0, {2, 2}, {0, 1}},
@@ -49,10 +49,33 @@ Status write(const std::string& path, std::span<const float> answer) {
   return compiler::write_bundle(contents, path);
 }
 
+/// Fits the simulated arm, and holds it where it is.
+Status write_idle(const std::string& path) {
+  const Buffer buffers[] = {{BufferKind::Input, DType::U8, 64 * 64 * 3},
+                            {BufferKind::Input, DType::F32, 3},
+                            {BufferKind::Output, DType::F32, 3}};
+  const Input inputs[] = {
+      {"observation.images.top", InputKind::Image, PixelFormat::Rgb8, {64, 64, 3}, kImage},
+      {"observation.state", InputKind::Vector, PixelFormat::None, {3}, kState}};
+  const Joint joints[3] = {};
+  const View operands[] = {dense_view(kState, DType::F32, {3})};
+  const Step steps[] = {{Copy{}, operands, dense_view(kChunk, DType::F32, {3})}};
+  const Method methods[] = {{"chunk", steps}};
+
+  compiler::BundleContents contents;
+  contents.buffers = buffers;
+  contents.methods = methods;
+  contents.signature = {"idle", "", 0, inputs, joints, 1, kChunk};
+  contents.schedule = {kEntries, Playback::Queue, 1};
+  contents.constants.resize(std::size(buffers));
+  return compiler::write_bundle(contents, path);
+}
+
 Status write_all(const std::string& folder) {
-  ACTUON_TRY(write(folder + "/right.actuon", std::array<float, 2>{11, 22}));
-  ACTUON_TRY(write(folder + "/wrong.actuon", std::array<float, 2>{12, 22}));
-  return write(folder + "/untested.actuon", {});
+  ACTUON_TRY(write_idle(folder + "/idle.actuon"));
+  ACTUON_TRY(write_sum(folder + "/right.actuon", std::array<float, 2>{11, 22}));
+  ACTUON_TRY(write_sum(folder + "/wrong.actuon", std::array<float, 2>{12, 22}));
+  return write_sum(folder + "/untested.actuon", {});
 }
 
 }  // namespace
