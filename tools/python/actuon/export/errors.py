@@ -14,4 +14,7 @@ def explained(context: str) -> Iterator[None]:
     except Error:
         raise
     except Exception as error:
-        raise Error(f"{context}: {type(error).__name__}: {error}") from error
+        # LeRobot's parser hides the reason for a refusal behind an error of its own.
+        cause = error.__cause__
+        reason = f" ({cause})" if cause is not None and str(cause) not in str(error) else ""
+        raise Error(f"{context}: {type(error).__name__}: {error}{reason}") from error

@@ -1,0 +1,24 @@
+"""Run by test_parity.py in a process whose driver is the virtual GPU: BUNDLE EPISODES RESULT."""
+
+import ctypes
+import pickle
+import sys
+from pathlib import Path
+
+import actuon
+
+bundle, episodes_file, result_file = map(Path, sys.argv[1:])
+counter = ctypes.CDLL("libcuda.so.1").actuon_vgpu_counter
+counter.argtypes, counter.restype = [ctypes.c_char_p], ctypes.c_int64
+
+result = {"actions": [], "graph_launches": [], "kernel_launches": []}
+with actuon.Policy(bundle, backend="cuda", timeout=3600) as policy:
+    for episode in pickle.loads(episodes_file.read_bytes()):
+        policy.reset()
+        for observation in episode:
+            before = {name: counter(name.encode()) for name in result if name != "actions"}
+            result["actions"].append(policy.step(observation))
+            for name, count in before.items():
+                result[name].append(counter(name.encode()) - count)
+result["faults"] = counter(b"faults")
+result_file.write_bytes(pickle.dumps(result))
