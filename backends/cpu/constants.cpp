@@ -115,9 +115,9 @@ Status ConstantPlan::read_panels(WeightSource& weights, BufferId buffer, float* 
       const Range panel = shape.panels()[index];
       const std::span<float> columns(staging, panel.count * shape.depth);
       ACTUON_TRY(weights.read(buffer, std::as_writable_bytes(columns)));
-      transpose({staging, shape.depth, 1},
-                {target + shape.offset_of(matrix, panel.first), panel.count}, panel.count,
-                shape.depth, *kernels_);
+      kernels_->transpose({staging, shape.depth, 1},
+                          {target + shape.offset_of(matrix, panel.first), panel.count}, panel.count,
+                          shape.depth);
     }
   }
   std::fill(target + shape.elements(), target + shape.floats(), 0.f);

@@ -18,34 +18,15 @@ struct PackJob {
     const Range all_columns{matrix * shape.columns + panel.first, panel.count};
     columns.for_each_run(all_columns, [&](Index first_column, Layout::Run across) {
       depth.for_each_run({0, shape.depth}, [&](Index first_depth, Layout::Run down) {
-        transpose({source + across.offset + down.offset, columns.stride(), depth.stride()},
-                  {packed + first_depth * panel.count + first_column, panel.count}, across.count,
-                  down.count, kernels);
+        kernels.transpose({source + across.offset + down.offset, columns.stride(), depth.stride()},
+                          {packed + first_depth * panel.count + first_column, panel.count},
+                          across.count, down.count);
       });
     });
   }
 };
 
 }  // namespace
-
-void transpose(Strided<const float> source, Rows<float> panel, Index columns, Index depth,
-               const Kernels& kernels) {
-  if (source.row_stride == 1) {
-    kernels.copy_rows({source.data, source.column_stride, 1}, panel, depth, columns);
-    return;
-  }
-  // A band takes one cache line from each column.
-  const Blocks bands{depth, 16};
-  for (Index index = 0; index < bands.count(); ++index) {
-    const Range band = bands[index];
-    for (Index column = 0; column < columns; ++column) {
-      const float* from = source.data + column * source.row_stride;
-      for (Index row = band.first; row < band.end(); ++row) {
-        panel.data[row * panel.stride + column] = from[row * source.column_stride];
-      }
-    }
-  }
-}
 
 bool PanelOperand::streams(const Buffer& buffer) const {
   return buffer.kind == BufferKind::Constant && view.dense() && shape.elements() == buffer.elements;

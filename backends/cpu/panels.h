@@ -38,10 +38,6 @@ struct Panels {
   }
 };
 
-/// Transposes `source` [columns, depth] into `panel` [depth, columns].
-void transpose(Strided<const float> source, Rows<float> panel, Index columns, Index depth,
-               const Kernels& kernels);
-
 /// An operand that a step reads in panels.
 struct PanelOperand {
   View view;

@@ -69,24 +69,5 @@ inline void widen_bytes(const std::uint8_t* from, float* to, Index count) {
   }
 }
 
-inline void copy_rows(Strided<const float> from, Rows<float> to, Index rows, Index columns) {
-  for (Index row = 0; row < rows; ++row) {
-    const float* source = from.data + row * from.row_stride;
-    float* target = to.data + row * to.stride;
-    if (from.column_stride != 1 || columns < kLanes) {
-      for (Index column = 0; column < columns; ++column) {
-        target[column] = source[column * from.column_stride];
-      }
-      continue;
-    }
-    // The last vector overlaps the one before it.
-    const Index last = columns - kLanes;
-    for (Index column = 0; column < last; column += kLanes) {
-      store(target + column, load(source + column));
-    }
-    store(target + last, load(source + last));
-  }
-}
-
 }  // namespace
 }  // namespace actuon::cpu

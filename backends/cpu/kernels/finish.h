@@ -64,6 +64,8 @@ ACTUON_INLINE bool is_plain(const FinishArguments& arguments) {
 /// The same bits as `finish_any`, for arguments that are plain.
 inline void finish_plain(const FinishArguments& arguments) {
   const auto [values, rows, columns, epilogue, bias, gate, residual, output] = arguments;
+  // Callers go down the rows a few at a time, too slowly for the processor to see the pattern.
+  constexpr Index kRowsAhead = 12;
   const Vector first_floor = splat(epilogue.first == Activation::Relu ? 0 : -kInfinity);
   const Vector last_floor = splat(epilogue.last == Activation::Relu ? 0 : -kInfinity);
   for (Index row = 0; row < rows; ++row) {
@@ -74,9 +76,13 @@ inline void finish_plain(const FinishArguments& arguments) {
       }
       x = at_least(first_floor, x);
       if (residual.data != nullptr) {
-        x += load(residual.data + row * residual.row_stride + column);
+        const float* addend = residual.data + row * residual.row_stride + column;
+        __builtin_prefetch(addend + kRowsAhead * residual.row_stride);
+        x += load(addend);
       }
-      store(output.data + row * output.row_stride + column, at_least(last_floor, x));
+      float* target = output.data + row * output.row_stride + column;
+      __builtin_prefetch(target + kRowsAhead * output.row_stride);
+      store(target, at_least(last_floor, x));
     }
   }
 }

@@ -46,8 +46,8 @@ struct MultiplyArguments {
   Index columns = 0;  ///< At most `panel_columns`.
   Index depth = 0;
   bool accumulate = false;  ///< Adds the product to what `sums` holds.
-  /// Memory to bring into the cache meanwhile: `4 * depth` floats for each tile of rows.
-  const float* upcoming = nullptr;
+  /// Memory to bring into the cache meanwhile: one row for each tile of rows and index of depth.
+  Rows<const float> upcoming;
 };
 
 /// Applies an epilogue to `values` [rows, columns], whose rows are read in whole vectors.
@@ -81,6 +81,8 @@ struct Kernels {
   void (*finish)(const FinishArguments& arguments);
   void (*pool)(const PoolArguments& arguments);
   void (*copy_rows)(Strided<const float> from, Rows<float> to, Index rows, Index columns);
+  /// Row `i` of `from` becomes column `i` of `to`.
+  void (*transpose)(Strided<const float> from, Rows<float> to, Index rows, Index columns);
 
   // Winograd's transforms. `points` has one row for each of the 36 points, in whole vectors.
 

@@ -6,44 +6,35 @@
 namespace actuon::cpu {
 namespace {
 
-template <int kRows, int kVectors>
-ACTUON_INLINE void add_outer_product(Vector (&sums)[kRows][kVectors], const float* left,
-                                     Index left_stride, const float* panel) {
-  Vector weights[kVectors];
-  ACTUON_UNROLL
-  for (int vector = 0; vector < kVectors; ++vector) {
-    weights[vector] = load(panel + vector * kLanes);
-  }
-  ACTUON_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    const Vector factor = splat(left[row * left_stride]);
-    ACTUON_UNROLL
-    for (int vector = 0; vector < kVectors; ++vector) {
-      sums[row][vector] = multiply_add(factor, weights[vector], sums[row][vector]);
-    }
-  }
-}
-
 /// The `kRows` rows from `first_row`, with every sum in a register.
 template <int kRows, int kVectors>
 [[gnu::noinline]] void multiply_tile(const MultiplyArguments& arguments, Index first_row,
                                      const float* upcoming) {
   const Index left_stride = arguments.left.stride;
   const Index panel_stride = arguments.panel.stride;
+  const Index upcoming_stride = arguments.upcoming.stride;
   const float* left = arguments.left.data + first_row * left_stride;
   const float* panel = arguments.panel.data;
 
   Vector sums[kRows][kVectors] = {};
-  Index remaining = arguments.depth;
-  for (; remaining >= 4; remaining -= 4, upcoming += 16) {
+  // Unrolling this loop makes GCC spill sums.
+  for (const float* end = left + arguments.depth; left < end; ++left) {
     __builtin_prefetch(upcoming, 0, 2);
+    upcoming += upcoming_stride;
+    Vector weights[kVectors];
     ACTUON_UNROLL
-    for (int step = 0; step < 4; ++step, ++left, panel += panel_stride) {
-      add_outer_product(sums, left, left_stride, panel);
+    for (int vector = 0; vector < kVectors; ++vector) {
+      weights[vector] = load(panel + vector * kLanes);
     }
-  }
-  for (; remaining > 0; --remaining, ++left, panel += panel_stride) {
-    add_outer_product(sums, left, left_stride, panel);
+    panel += panel_stride;
+    ACTUON_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const Vector factor = splat(left[row * left_stride]);
+      ACTUON_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) {
+        sums[row][vector] = multiply_add(factor, weights[vector], sums[row][vector]);
+      }
+    }
   }
 
   const bool accumulate = arguments.accumulate;
@@ -77,10 +68,12 @@ ACTUON_INLINE void multiply_fitted_tile(const MultiplyArguments& arguments, Inde
 }
 
 inline void multiply(const MultiplyArguments& arguments) {
-  const float* upcoming = arguments.upcoming != nullptr ? arguments.upcoming : arguments.panel.data;
+  // Prefetching an address that is not mapped would walk the page tables each time.
+  const float* upcoming =
+      arguments.upcoming.stride != 0 ? arguments.upcoming.data : arguments.panel.data;
   for (Index row = 0; row < arguments.rows; row += kTileRows) {
     multiply_fitted_tile<kTileRows, kPanelVectors>(arguments, row, upcoming);
-    upcoming += arguments.upcoming != nullptr ? 4 * arguments.depth : 0;
+    upcoming += arguments.depth * arguments.upcoming.stride;
   }
 }
 

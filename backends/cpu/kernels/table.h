@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/copies.h"
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/kernels/finish.h"
 #include "backends/cpu/kernels/multiply.h"
@@ -17,6 +18,7 @@ constexpr Kernels make_kernels(const char* name) {
           .finish = finish,
           .pool = pool,
           .copy_rows = copy_rows,
+          .transpose = transpose,
           .transform_patch = transform_patch,
           .transform_weights = transform_weights,
           .transform_sums = transform_sums,

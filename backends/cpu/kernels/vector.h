@@ -90,6 +90,23 @@ ACTUON_INLINE Vector load_bytes(const std::uint8_t* from) {
   return __builtin_convertvector(wide, Vector);
 }
 
+/// Alternates the lanes of `even` and `odd`, and gives the two halves of that sequence.
+ACTUON_INLINE void interleave(Vector even, Vector odd, Vector& first, Vector& second) {
+#if defined(ACTUON_KERNELS_AVX512)
+  const Integers lanes{0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+  first = _mm512_permutex2var_ps(even, reinterpret_cast<__m512i>(lanes), odd);
+  second = _mm512_permutex2var_ps(even, reinterpret_cast<__m512i>(lanes + 8), odd);
+#elif defined(ACTUON_KERNELS_AVX2)
+  const Vector low = _mm256_unpacklo_ps(even, odd);
+  const Vector high = _mm256_unpackhi_ps(even, odd);
+  first = _mm256_permute2f128_ps(low, high, 0x20);
+  second = _mm256_permute2f128_ps(low, high, 0x31);
+#else
+  first = Vector{even[0], odd[0], even[1], odd[1]};
+  second = Vector{even[2], odd[2], even[3], odd[3]};
+#endif
+}
+
 /// The first `count` lanes, or all if there are fewer, from floats `stride` apart. The rest are 0.
 ACTUON_INLINE Vector load_some(const float* from, Index stride, Index count) {
   if (stride == 1 && count >= kLanes) {

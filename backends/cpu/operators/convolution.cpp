@@ -122,17 +122,21 @@ PanelOperand weight_of(const Convolution& op, const Step& step, const Kernels& k
 
 ScratchNeeds scratch_needs(const Convolution& op, const Step& step, const Machine& machine) {
   const PanelOperand weight = weight_of(op, step, machine.kernels);
-  return {weight.scratch_floats(machine),
-          suits_winograd(op, step) ? winograd_thread_floats(step, weight.shape, machine)
-                                   : blocks_of(step, weight.shape, machine).thread_floats()};
+  ScratchNeeds needs =
+      suits_winograd(op, step)
+          ? winograd_needs(step, weight.shape, machine)
+          : ScratchNeeds{.thread = blocks_of(step, weight.shape, machine).thread_floats()};
+  needs.step += weight.scratch_floats(machine);
+  return needs;
 }
 
 Status run(const Convolution& op, const Step& step, const Context& context) {
   const Kernels& kernels = context.machine.kernels;
-  ACTUON_ASSIGN(const Panels weights,
-                weight_of(op, step, kernels).provide(context, context.step_scratch));
+  const PanelOperand weight = weight_of(op, step, kernels);
+  ACTUON_ASSIGN(const Panels weights, weight.provide(context, context.step_scratch));
   if (suits_winograd(op, step)) {
-    return run_winograd(op, step, weights, context);
+    float* scratch = context.step_scratch + weight.scratch_floats(context.machine);
+    return run_winograd(op, step, weights, scratch, context);
   }
   const ProductJob<Patches> job{
       .left = Patches(op, step, context),

@@ -27,6 +27,7 @@ ProductBlocks::ProductBlocks(Index row_count, const PanelShape& right, int threa
 void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range columns,
                         Range depth, float* sums) const {
   const Index width = right.shape.width;
+  const Index pace = prefetch_pace(width, rows.count);
   const bool first = depth.first == 0;
   const bool last = depth.end() == right.shape.depth;
   const auto panel_from = [&](Index column) {
@@ -35,11 +36,11 @@ void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range 
 
   for (Index column = columns.first; column < columns.end(); column += width) {
     const Range panel = panel_from(column);
-    const float* upcoming = nullptr;
+    Rows<const float> upcoming;
     if (panel.end() < columns.end()) {
-      upcoming = right.at(matrix, panel_from(panel.end()), depth.first).data;
+      upcoming = {right.at(matrix, panel_from(panel.end()), depth.first).data, pace};
     } else if (!last) {
-      upcoming = right.at(matrix, panel_from(columns.first), depth.end()).data;
+      upcoming = {right.at(matrix, panel_from(columns.first), depth.end()).data, pace};
     }
 
     for (Index row = 0; row < rows.count; row += kTileRows) {
@@ -47,8 +48,6 @@ void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range 
       // Sums that wait for no further block all use the first tile, which stays in the cache.
       float* tile =
           first && last ? sums : sums + (column - columns.first) * blocks.rows.size + row * width;
-      const Index fetched = 4 * depth.count * (row / kTileRows);
-      const bool fetches = upcoming != nullptr && fetched < depth.count * width;
       kernels.multiply({.left = {left.data + row * left.stride, left.stride},
                         .panel = right.at(matrix, panel, depth.first),
                         .sums = {tile, width},
@@ -56,7 +55,8 @@ void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range 
                         .columns = panel.count,
                         .depth = depth.count,
                         .accumulate = !first,
-                        .upcoming = fetches ? upcoming + fetched : nullptr});
+                        .upcoming = upcoming});
+      upcoming.data += depth.count * upcoming.stride;
       if (last) {
         writer.write({tile, width}, {matrix * matrix_row_step + rows.first + row, count},
                      {matrix * matrix_column_step + column, panel.count});

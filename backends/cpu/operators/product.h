@@ -10,6 +10,12 @@ namespace actuon::cpu {
 /// all finish at about the same time.
 constexpr Index kTasksPerThread = 8;
 
+/// The stride of `MultiplyArguments::upcoming` that covers `floats` for each index of depth in the
+/// course of `rows` rows, but no more than a cache line at a time.
+inline Index prefetch_pace(Index floats, Index rows) {
+  return std::min(divide_up(floats, divide_up(rows, kTileRows)), kMaxLanes);
+}
+
 /// Cuts the columns of panels into groups of at most `limit`, given that each group makes
 /// `tasks_per_group` tasks.
 Blocks group_columns(const PanelShape& right, Index limit, Index tasks_per_group, int threads);

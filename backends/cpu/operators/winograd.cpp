@@ -1,8 +1,9 @@
 // A task takes a block of output tiles and a group of filters. It transforms the tiles' patches
 // once, and then for each panel of filters multiplies them at each of the 36 points.
 //
-// The weights are transformed anew by every task, straight into the cache. Holding them transformed
-// would take four times their memory, and reading that much costs about what the transform does.
+// Weights are transformed as the step runs, since holding them transformed would take four times
+// their memory. A small layer does so once, into scratch that its tasks share. In a large layer
+// each task does so again, a block at a time, which keeps the result in the cache.
 #include "backends/cpu/operators/winograd.h"
 
 #include <algorithm>
@@ -16,8 +17,17 @@ namespace {
 
 constexpr Index kMinChannels = 16;
 constexpr Index kMinTiles = kTileRows;
-constexpr Index kTileLimit = 8 * kTileRows;
-constexpr Index kChannelLimit = 64;
+/// The most filters times channels of a small layer: 2.4 MB once transformed.
+constexpr Index kSmallLayer = Index{128} * 128;
+
+struct BlockLimits {
+  Index tiles;
+  Index channels;
+};
+// These keep a task within a second-level cache of 1 MB. A large layer needs more tiles to pay for
+// transforming the weights.
+constexpr BlockLimits kSmallLayerLimits{4 * kTileRows, 64};
+constexpr BlockLimits kLargeLayerLimits{8 * kTileRows, 32};
 
 /// The output as a tensor of [batch, depth, tile rows, tile columns].
 Dims tile_grid(const Step& step) {
@@ -30,10 +40,14 @@ Dims tile_grid(const Step& step) {
 struct WinogradBlocks {
   WinogradBlocks(const Step& step, const PanelShape& weights, int threads)
       : grid(tile_grid(step)),
-        tiles(Blocks::even(element_count(grid), kTileLimit, 1)),
-        channels(Blocks::even(weights.depth / 9, kChannelLimit, kMaxLanes)),
+        shares_weights(weights.columns * weights.depth / 9 <= kSmallLayer),
+        tiles(Blocks::even(element_count(grid), limits().tiles, kTileRows)),
+        channels(Blocks::even(weights.depth / 9, limits().channels, kMaxLanes)),
+        // Each group transforms the patches again, so half the usual number of tasks must do.
         filters(group_columns(weights, weights.columns, 2 * tiles.count(), threads)),
         width(weights.width) {}
+
+  BlockLimits limits() const { return shares_weights ? kSmallLayerLimits : kLargeLayerLimits; }
 
   // From one point to the next. The extra cache line spreads the points over the cache's sets.
   Index patch_stride() const { return tiles.size * channels.size + kMaxLanes; }
@@ -42,6 +56,8 @@ struct WinogradBlocks {
 
   Index patch_floats() const { return channels.count() * kWinogradPoints * patch_stride(); }
   Index weight_floats() const { return kWinogradPoints * weight_stride(); }
+  Index own_weight_floats() const { return shares_weights ? 0 : weight_floats(); }
+  Index weight_blocks() const { return divide_up(filters.total, width) * channels.count(); }
   Index sum_floats() const { return kWinogradPoints * sum_stride(); }
   /// For a pixel of padding at first, and then for one tile of results.
   Index pixel_floats() const {
@@ -49,10 +65,37 @@ struct WinogradBlocks {
   }
 
   Dims grid;
+  bool shares_weights;
   Blocks tiles;
   Blocks channels;
   Blocks filters;
   Index width;
+};
+
+/// Transforms the weights a block at a time. The blocks count through the channels of each panel.
+struct WeightTransform {
+  const Kernels& kernels;
+  Panels weights;
+  WinogradBlocks blocks;
+  float* shared;
+
+  /// Each of the 9 rows is [channel, filter].
+  Rows<const float> taps(Index block) const {
+    const Range panel = weights.shape.panels()[block / blocks.channels.count()];
+    const Range channels = blocks.channels[block % blocks.channels.count()];
+    return {weights.at(0, panel, channels.first).data, blocks.channels.total * panel.count};
+  }
+
+  void transform(Index block, float* points) const {
+    const Range panel = weights.shape.panels()[block / blocks.channels.count()];
+    const Range channels = blocks.channels[block % blocks.channels.count()];
+    kernels.transform_weights(taps(block), channels.count * panel.count,
+                              {points, blocks.weight_stride()});
+  }
+
+  float* shared_block(Index block) const { return shared + block * blocks.weight_floats(); }
+
+  void run(Index block, float* /*scratch*/) const { transform(block, shared_block(block)); }
 };
 
 struct WinogradJob {
@@ -61,7 +104,7 @@ struct WinogradJob {
   const View& input;
   const Dims& output_shape;
   const float* input_data;
-  Panels weights;
+  WeightTransform weights;
   WinogradBlocks blocks;
   ResultWriter writer;
 
@@ -69,8 +112,8 @@ struct WinogradJob {
     const Range tiles = blocks.tiles[task % blocks.tiles.count()];
     const Range filters = blocks.filters[task / blocks.tiles.count()];
     float* patches = scratch;
-    float* transformed_weights = patches + blocks.patch_floats();
-    float* sums = transformed_weights + blocks.weight_floats();
+    float* own_weights = patches + blocks.patch_floats();
+    float* sums = own_weights + blocks.own_weight_floats();
     float* pixels = sums + blocks.sum_floats();
 
     std::fill_n(pixels, blocks.channels.total, 0.f);
@@ -79,7 +122,7 @@ struct WinogradJob {
     }
     for (Index filter = filters.first; filter < filters.end(); filter += blocks.width) {
       const Range panel{filter, std::min(blocks.width, filters.end() - filter)};
-      multiply(patches, tiles.count, panel, transformed_weights, sums);
+      multiply(patches, tiles.count, panel, own_weights, sums);
       for (Index tile = 0; tile < tiles.count; ++tile) {
         kernels.transform_sums({sums + tile * blocks.width, blocks.sum_stride()}, panel.count,
                                {pixels, blocks.width});
@@ -112,23 +155,34 @@ struct WinogradJob {
   }
 
   /// Into `sums`, which is [point, tile, filter].
-  void multiply(const float* patches, Index tiles, Range panel, float* transformed_weights,
+  void multiply(const float* patches, Index tiles, Range panel, float* own_weights,
                 float* sums) const {
-    for (Index block = 0; block < blocks.channels.count(); ++block) {
-      const Range channels = blocks.channels[block];
-      kernels.transform_weights(
-          {weights.at(0, panel, channels.first).data, blocks.channels.total * panel.count},
-          channels.count * panel.count, {transformed_weights, blocks.weight_stride()});
-      for (Index point = 0; point < kWinogradPoints; ++point) {
-        const float* left = patches + (block * kWinogradPoints + point) * blocks.patch_stride();
-        kernels.multiply(
-            {.left = {left, blocks.channels.size},
-             .panel = {transformed_weights + point * blocks.weight_stride(), panel.count},
-             .sums = {sums + point * blocks.sum_stride(), blocks.width},
-             .rows = tiles,
-             .columns = panel.count,
-             .depth = channels.count,
-             .accumulate = block > 0});
+    for (Index index = 0; index < blocks.channels.count(); ++index) {
+      const Index block = panel.first / blocks.width * blocks.channels.count() + index;
+      const float* right = blocks.shares_weights ? weights.shared_block(block) : own_weights;
+      if (!blocks.shares_weights) {
+        weights.transform(block, own_weights);
+      }
+      const Rows<const float> next_taps = weights.taps((block + 1) % blocks.weight_blocks());
+      const Index depth = blocks.channels[index].count;
+      const Index pace = prefetch_pace(blocks.width / (blocks.shares_weights ? 1 : 4), tiles);
+
+      for (Index point = 0; point < kWinogradPoints; ++point, right += blocks.weight_stride()) {
+        const float* left = patches + (index * kWinogradPoints + point) * blocks.patch_stride();
+        // Each product fetches the next point's weights, or else a quarter of a tap of the next
+        // block.
+        const float* upcoming = blocks.shares_weights
+                                    ? right + blocks.weight_stride()
+                                    : next_taps.data + point / 4 * next_taps.stride +
+                                          point % 4 * depth * blocks.width / 4;
+        kernels.multiply({.left = {left, blocks.channels.size},
+                          .panel = {right, panel.count},
+                          .sums = {sums + point * blocks.sum_stride(), blocks.width},
+                          .rows = tiles,
+                          .columns = panel.count,
+                          .depth = depth,
+                          .accumulate = index > 0,
+                          .upcoming = {upcoming, pace}});
       }
     }
   }
@@ -161,24 +215,30 @@ bool suits_winograd(const Convolution& op, const Step& step) {
          element_count(tile_grid(step)) >= kMinTiles;
 }
 
-Index winograd_thread_floats(const Step& step, const PanelShape& weights, const Machine& machine) {
+ScratchNeeds winograd_needs(const Step& step, const PanelShape& weights, const Machine& machine) {
   const WinogradBlocks blocks(step, weights, machine.threads);
-  return blocks.patch_floats() + blocks.weight_floats() + blocks.sum_floats() +
-         blocks.pixel_floats();
+  return {.step = blocks.shares_weights ? blocks.weight_blocks() * blocks.weight_floats() : 0,
+          .thread = blocks.patch_floats() + blocks.own_weight_floats() + blocks.sum_floats() +
+                    blocks.pixel_floats()};
 }
 
-Status run_winograd(const Convolution& op, const Step& step, const Panels& weights,
+Status run_winograd(const Convolution& op, const Step& step, const Panels& weights, float* scratch,
                     const Context& context) {
+  const WinogradBlocks blocks(step, weights.shape, context.machine.threads);
+  const WeightTransform transform{context.machine.kernels, weights, blocks, scratch};
+  if (blocks.shares_weights) {
+    ACTUON_TRY(context.pool.run(transform, blocks.weight_blocks()));
+  }
   const View& input = step.inputs[Convolution::kInput];
   const WinogradJob job{.kernels = context.machine.kernels,
                         .window = op.window,
                         .input = input,
                         .output_shape = step.output.shape,
                         .input_data = context.floats(input),
-                        .weights = weights,
-                        .blocks = WinogradBlocks(step, weights.shape, context.machine.threads),
+                        .weights = transform,
+                        .blocks = blocks,
                         .writer = ResultWriter(step, context)};
-  return context.pool.run(job, job.blocks.tiles.count() * job.blocks.filters.count());
+  return context.pool.run(job, blocks.tiles.count() * blocks.filters.count());
 }
 
 }  // namespace actuon::cpu

@@ -8,9 +8,10 @@ namespace actuon::cpu {
 /// Whether the method applies, and the step is large enough to pay for the transforms.
 bool suits_winograd(const Convolution& op, const Step& step);
 
-Index winograd_thread_floats(const Step& step, const PanelShape& weights, const Machine& machine);
+ScratchNeeds winograd_needs(const Step& step, const PanelShape& weights, const Machine& machine);
 
-Status run_winograd(const Convolution& op, const Step& step, const Panels& weights,
+/// `scratch` is the step scratch that `winograd_needs` asks for.
+Status run_winograd(const Convolution& op, const Step& step, const Panels& weights, float* scratch,
                     const Context& context);
 
 }  // namespace actuon::cpu

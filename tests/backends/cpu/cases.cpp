@@ -41,7 +41,8 @@ void add_winograd(Cases& cases) {
                               {.pad_before = {0, 2, 0}, .pad_after = {0, 0, 3}}));
   cases.push_back(convolution("winograd/several planes", {2, 3, 5, 4, 16}, 16, 3, same));
   cases.push_back(convolution("winograd/blocks of tiles", {1, 1, 41, 43, 16}, 16, 3, same));
-  cases.push_back(convolution("winograd/blocks of channels", {1, 1, 5, 9, 150}, 135, 3, same));
+  cases.push_back(convolution("winograd/own weights in blocks", {1, 1, 5, 9, 150}, 135, 3, same));
+  cases.push_back(convolution("winograd/shared weights in blocks", {1, 1, 5, 9, 70}, 83, 3, same));
   cases.push_back(convolution("winograd/gaps", {2, 1, 6, 7, 32}, 32, 3, same, Layout::Ragged));
   cases.push_back({"winograd/computed weights, gate, strided output", [=](CaseBuilder& test) {
                      const View weight = test.operand({.shape = {20, 1, 3, 3, 18},
