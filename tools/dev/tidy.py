@@ -22,6 +22,8 @@ from pathlib import Path
 ROOT = Path.cwd()
 GCC_ONLY_FLAGS = {"-mtls-dialect=gnu2"}
 EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
+CUDA_FLAGS = ["-xcuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib"]
+NEEDS_TOOLKIT_HEADERS = ROOT / "tests/vgpu/self_test/kernels.cu"
 # With -H, Clang prints each file that it includes after a dot for each level of nesting.
 INCLUDE_LINE = re.compile(r"^\.+ (.*)\n", re.MULTILINE)
 
@@ -94,6 +96,8 @@ def fallback_flags(source: Path, build: Path, cuda_headers: Path) -> list[str]:
     """For a source that the build leaves to nvcc, or compiles only in another configuration."""
     paths = [f"-I{ROOT}", f"-I{ROOT}/core/include", f"-isystem{build}/generated"]
     paths.append(f"-isystem{cuda_headers}")
+    if source.suffix == ".cu":
+        paths += [*CUDA_FLAGS, f"-include{ROOT}/backends/cuda/kernels/lint_declarations.h"]
     return ["-std=c11" if source.suffix == ".c" else "-std=c++20", *paths]
 
 
@@ -104,6 +108,8 @@ def plan_jobs(sources: list[Path], build: Path) -> list[Job]:
     for source in sources:
         if source in compile_flags:
             jobs += [Job(source, flags) for flags in compile_flags[source]]
+        elif source == NEEDS_TOOLKIT_HEADERS:
+            print(f"left out, as Clang 14 cannot read cuda_bf16.h: {source.relative_to(ROOT)}")
         elif cuda_headers:
             jobs.append(Job(source, fallback_flags(source, build, cuda_headers)))
         else:
