@@ -73,12 +73,12 @@ class Fusion {
   }
 
   std::uint8_t append_instruction(const Instruction& instruction) {
-    for (std::uint8_t number = 0; number < expression_.length; ++number) {
+    for (int number = 0; number < expression_.length; ++number) {
       // By bits, since zero and minus zero compare equal.
       if (std::bit_cast<std::uint32_t>(expression_.code[number].constant) ==
               std::bit_cast<std::uint32_t>(instruction.constant) &&
           expression_.code[number] == instruction) {
-        return number;
+        return static_cast<std::uint8_t>(number);
       }
     }
     if (expression_.length == Pointwise::kMaxInstructions) {

@@ -30,8 +30,8 @@ std::optional<Operation> as_operation(const Node& node, std::size_t slot) {
       slot >= node.inputs.size() || last.left != 0 || (arity == 2 && last.right != 1)) {
     return std::nullopt;
   }
-  for (std::uint8_t index = 0; index < arity; ++index) {
-    if (expression->code[index] != Instruction{Opcode::Input, index} ||
+  for (int index = 0; index < arity; ++index) {
+    if (expression->code[index] != Instruction{Opcode::Input, static_cast<std::uint8_t>(index)} ||
         node.inputs[index].type != DType::F32) {
       return std::nullopt;
     }
