@@ -11,14 +11,25 @@ include(ActuonTargets)
 include(ActuonDependencies)
 include(ActuonCuda)
 
-if(ACTUON_TESTS)
-  enable_testing()
+if((ACTUON_TESTS OR ACTUON_PYTHON) AND NOT ACTUON_TOOLS)
+  message(FATAL_ERROR "ACTUON_TESTS and ACTUON_PYTHON need ACTUON_TOOLS")
 endif()
 
-foreach(part platform core backends/reference backends/cpu backends/cuda tools/compiler
-        tools/examples tools/cli tools/kit tools/python tools/bench tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+foreach(part platform core backends/reference backends/cpu backends/cuda)
+  add_subdirectory(${part})
 endforeach()
-include(tools/compiler/bundle_file.cmake)
+
+if(ACTUON_TOOLS)
+  foreach(tool compiler examples cli kit)
+    add_subdirectory(tools/${tool})
+  endforeach()
+endif()
+
+if(ACTUON_PYTHON)
+  add_subdirectory(tools/python)
+endif()
+
+if(ACTUON_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

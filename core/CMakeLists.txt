@@ -32,6 +32,4 @@ target_link_libraries(actuon_core PRIVATE actuon_bundle_schema actuon_xxhash)
 set_source_files_properties(api/boundary.cpp PROPERTIES
   COMPILE_DEFINITIONS ACTUON_VERSION="${PROJECT_VERSION}")
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/settings/CMakeLists.txt)
-  add_subdirectory(settings)
-endif()
+add_subdirectory(settings)

@@ -1,14 +1,8 @@
-if(NOT ACTUON_TESTS)
-  return()
-endif()
-
 actuon_host_library(actuon_test_main SOURCES main.cpp LINKS doctest::doctest)
 target_compile_options(actuon_test_main PRIVATE -O0)
 target_compile_definitions(actuon_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
-foreach(part support vgpu platform core backends/conformance backends/reference backends/cpu backends/cuda
-        tools/compiler tools/examples tools/cli tools/kit)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+foreach(part support vgpu platform core backends/conformance backends/reference backends/cpu
+        backends/cuda tools/compiler tools/examples tools/cli tools/kit)
+  add_subdirectory(${part})
 endforeach()

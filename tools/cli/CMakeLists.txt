@@ -1,7 +1,3 @@
-if(NOT ACTUON_TOOLS)
-  return()
-endif()
-
 add_executable(actuon_cli
   bench.cpp episode.cpp inspect.cpp json.cpp main.cpp observation.cpp output_file.cpp report.cpp
   rollout.cpp run.cpp safetensors.cpp session.cpp verify.cpp)

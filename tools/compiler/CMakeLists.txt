@@ -1,3 +1,8 @@
+actuon_host_library(actuon_bundle_file
+  SOURCES bundle_encoding.cpp bundle_file.cpp
+  LINKS actuon_core)
+target_link_libraries(actuon_bundle_file PRIVATE actuon_bundle_schema)
+
 actuon_flatbuffers(actuon_provenance_schema provenance.fbs)
 
 actuon_host_library(actuon_compiler

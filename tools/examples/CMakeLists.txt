@@ -1,4 +1,2 @@
-if(ACTUON_TOOLS)
-  add_subdirectory(arm)
-  add_subdirectory(firmware)
-endif()
+add_subdirectory(arm)
+add_subdirectory(firmware)

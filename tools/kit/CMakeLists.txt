@@ -1,7 +1,3 @@
-if(NOT ACTUON_TOOLS)
-  return()
-endif()
-
 actuon_host_library(actuon_kit
   SOURCES cpu_policy.cpp fill.cpp skeleton.cpp
   LINKS actuon_bundle_file actuon_cpu)

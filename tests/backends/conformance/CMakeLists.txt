@@ -15,10 +15,8 @@ set_source_files_properties(${cases} main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 actuon_test(conformance_suite_test SOURCES suite_test.cpp LINKS actuon_conformance)
 
-if(ACTUON_TOOLS)
-  add_executable(actuon-conformance main.cpp)
-  actuon_configure(actuon-conformance)
-  target_compile_options(actuon-conformance PRIVATE -fno-rtti)
-  target_link_libraries(actuon-conformance PRIVATE
-    actuon_conformance actuon_cpu actuon_cuda CLI11::CLI11 nlohmann_json::nlohmann_json)
-endif()
+add_executable(actuon-conformance main.cpp)
+actuon_configure(actuon-conformance)
+target_compile_options(actuon-conformance PRIVATE -fno-rtti)
+target_link_libraries(actuon-conformance PRIVATE
+  actuon_conformance actuon_cpu actuon_cuda CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,3 +1,1 @@
-if(ACTUON_TOOLS)
-  actuon_test(kit_test SOURCES skeleton_test.cpp LINKS actuon_kit actuon_test_support)
-endif()
+actuon_test(kit_test SOURCES skeleton_test.cpp LINKS actuon_kit actuon_test_support)
