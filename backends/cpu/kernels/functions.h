@@ -9,8 +9,8 @@ namespace actuon::cpu {
 namespace {
 
 // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
-constexpr float kLn2High = 0.693359375f;
-constexpr float kLn2Low = -2.12194440e-4f;
+inline constexpr float kLn2High = 0.693359375f;
+inline constexpr float kLn2Low = -2.12194440e-4f;
 
 /// `coefficients` start with the highest power's.
 template <std::size_t kCount>
@@ -76,7 +76,7 @@ ACTUON_INLINE Vector logarithm(Vector x) {
       multiply_add(kLn2High, exponent, multiply_add(kLn2Low, exponent, small) + excess);
 
   const Vector special = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
-  return (x > 0) & (x < kInfinity) ? result : special;
+  return ((x > 0) & (x < kInfinity)) ? result : special;
 }
 
 ACTUON_INLINE Vector hyperbolic_tangent(Vector x) {

@@ -108,10 +108,12 @@ struct Kernels {
   void (*widen_bytes)(const std::uint8_t* from, float* to, Index count);
 };
 
+// NOLINTBEGIN(bugprone-dynamic-static-initializers): their definitions are constinit.
 extern const Kernels kPortableKernels;
 #ifdef __x86_64__
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
 #endif
+// NOLINTEND(bugprone-dynamic-static-initializers)
 
 }  // namespace actuon::cpu

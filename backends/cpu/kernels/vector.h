@@ -20,20 +20,20 @@ namespace {
 
 // A tile of `kTileRows * kPanelVectors` sums, a row of the panel and one factor fill the registers.
 #if defined(ACTUON_KERNELS_AVX512)
-constexpr int kLanes = 16;
-constexpr int kPanelVectors = 4;
+inline constexpr int kLanes = 16;
+inline constexpr int kPanelVectors = 4;
 #elif defined(ACTUON_KERNELS_AVX2)
-constexpr int kLanes = 8;
-constexpr int kPanelVectors = 2;
+inline constexpr int kLanes = 8;
+inline constexpr int kPanelVectors = 2;
 #else
-constexpr int kLanes = 4;
-constexpr int kPanelVectors = 2;
+inline constexpr int kLanes = 4;
+inline constexpr int kPanelVectors = 2;
 #endif
 
 using Vector = float __attribute__((vector_size(4 * kLanes)));
 using Integers = std::int32_t __attribute__((vector_size(4 * kLanes)));
 
-constexpr float kInfinity = __builtin_inff();
+inline constexpr float kInfinity = __builtin_inff();
 
 /// Subtracting zero changes no value, not even minus zero.
 ACTUON_INLINE Vector splat(float value) {

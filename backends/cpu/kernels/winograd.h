@@ -7,16 +7,16 @@ namespace actuon::cpu {
 namespace {
 
 // Nearly reciprocal points keep the transforms well conditioned, and these have exact powers.
-constexpr float kA = 0.625f;
-constexpr float kB = 1.5f;
-constexpr float kA2 = kA * kA;
-constexpr float kB2 = kB * kB;
+inline constexpr float kA = 0.625f;
+inline constexpr float kB = 1.5f;
+inline constexpr float kA2 = kA * kA;
+inline constexpr float kB2 = kB * kB;
 
 // The denominators of the Lagrange polynomials. Dividing the sums by them, rather than the weights,
 // leaves the weights' transform at six multiply-adds.
-constexpr float kDenominator0 = kA2 * kB2;
-constexpr float kDenominatorA = 2 * kA2 * (kA2 - kB2);
-constexpr float kDenominatorB = 2 * kB2 * (kB2 - kA2);
+inline constexpr float kDenominator0 = kA2 * kB2;
+inline constexpr float kDenominatorA = 2 * kA2 * (kA2 - kB2);
+inline constexpr float kDenominatorB = 2 * kB2 * (kB2 - kA2);
 
 ACTUON_INLINE void transform_line(const Vector (&pixels)[6], Vector (&points)[6]) {
   const Vector even_a = multiply_add(-kB2, pixels[2], pixels[4]);
