@@ -23,7 +23,8 @@ ROOT = Path.cwd()
 GCC_ONLY_FLAGS = {"-mtls-dialect=gnu2"}
 EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
 CUDA_FLAGS = ["-xcuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib"]
-NEEDS_TOOLKIT_HEADERS = ROOT / "tests/vgpu/self_test/kernels.cu"
+# Clang 14 accepts the toolkit's headers, which this source includes, only as host C++.
+READ_AS_HOST_CODE = ROOT / "tests/vgpu/self_test/kernels.cu"
 # With -H, Clang prints each file that it includes after a dot for each level of nesting.
 INCLUDE_LINE = re.compile(r"^\.+ (.*)\n", re.MULTILINE)
 
@@ -94,11 +95,12 @@ def find_cuda_headers(build: Path) -> Path | None:
 
 def fallback_flags(source: Path, build: Path, cuda_headers: Path) -> list[str]:
     """For a source that the build leaves to nvcc, or compiles only in another configuration."""
-    paths = [f"-I{ROOT}", f"-I{ROOT}/core/include", f"-isystem{build}/generated"]
-    paths.append(f"-isystem{cuda_headers}")
+    flags = [f"-I{ROOT}", f"-I{ROOT}/core/include", f"-isystem{build}/generated"]
+    flags.append(f"-isystem{cuda_headers}")
     if source.suffix == ".cu":
-        paths += [*CUDA_FLAGS, f"-include{ROOT}/backends/cuda/kernels/lint_declarations.h"]
-    return ["-std=c11" if source.suffix == ".c" else "-std=c++20", *paths]
+        flags += ["-xc++"] if source == READ_AS_HOST_CODE else CUDA_FLAGS
+        flags.append(f"-include{source.with_name('lint_declarations.h')}")
+    return ["-std=c11" if source.suffix == ".c" else "-std=c++20", *flags]
 
 
 def plan_jobs(sources: list[Path], build: Path) -> list[Job]:
@@ -108,8 +110,6 @@ def plan_jobs(sources: list[Path], build: Path) -> list[Job]:
     for source in sources:
         if source in compile_flags:
             jobs += [Job(source, flags) for flags in compile_flags[source]]
-        elif source == NEEDS_TOOLKIT_HEADERS:
-            print(f"left out, as Clang 14 cannot read cuda_bf16.h: {source.relative_to(ROOT)}")
         elif cuda_headers:
             jobs.append(Job(source, fallback_flags(source, build, cuda_headers)))
         else:
@@ -123,7 +123,9 @@ def run_job(job: Job, clang_tidy: str, build: Path, cache: Cache) -> bool:
     if result.returncode != 0:
         print(result.stdout + INCLUDE_LINE.sub("", result.stderr), end="", flush=True)
         return False
-    cache.record_pass(job, [build / name for name in INCLUDE_LINE.findall(result.stderr)])
+    # -H does not list a file that the command itself includes.
+    forced = [flag.removeprefix("-include") for flag in job.flags if flag.startswith("-include")]
+    cache.record_pass(job, [build / name for name in forced + INCLUDE_LINE.findall(result.stderr)])
     return True
 
 
