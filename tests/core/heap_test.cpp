@@ -75,6 +75,7 @@ class Demo {
     options.backend = backend;
     options.threads = threads;
     options.flags = ACTUON_KEEP_TEST_CASES;
+    options.timeout_ns = 600'000'000'000;  // The virtual GPU is slow.
     actuon_memory needed = ACTUON_INIT(actuon_memory);
     require(actuon_measure(&source, &options, &needed, &error_));
     memory_.resize(needed.host);
@@ -188,10 +189,9 @@ TEST_CASE("an open policy makes no heap call of its own on CUDA, and repeats its
           doctest::skip(!ACTUON_HAVE_VIRTUAL_GPU)) {
   void* driver = ::dlopen("libcuda.so.1", RTLD_NOW);
   REQUIRE(driver != nullptr);
-  const auto inside =
-      reinterpret_cast<decltype(inside_driver)>(::dlsym(driver, "actuon_vgpu_inside_driver"));
-  REQUIRE(inside != nullptr);
-  inside_driver = inside;
+  void* symbol = ::dlsym(driver, "actuon_vgpu_inside_driver");
+  REQUIRE(symbol != nullptr);
+  inside_driver = reinterpret_cast<decltype(inside_driver)>(symbol);
   const std::vector<float> chunk = check_no_heap_calls(actuon_backend_cuda(), 1);
   CHECK(check_no_heap_calls(actuon_backend_cuda(), 1) == chunk);
 }
