@@ -27,6 +27,13 @@ extern "C" {
 ///   contexts and retains of the primary context).
 int64_t actuon_vgpu_counter(const char* name);
 
+/// A line "name count" for each kernel that has run to its end since the process began, by name.
+/// The text stays valid until the next call.
+const char* actuon_vgpu_kernels_run(void);
+
+/// How often the kernel with this name has run to its end.
+int64_t actuon_vgpu_kernel_runs(const char* name);
+
 /// The text of the last fault, or "". It stays valid until the next fault.
 const char* actuon_vgpu_last_fault(void);
 

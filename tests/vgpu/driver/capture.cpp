@@ -1,5 +1,6 @@
 #include "tests/vgpu/driver/queue.h"
 
+#include <algorithm>
 #include <utility>
 
 using namespace actuon::vgpu;
@@ -8,15 +9,53 @@ namespace {
 
 /// Whether every captured node leads to the end of the stream in which the capture began.
 bool is_joined(const Capture& capture) {
-  NodeSet reached = capture.origin->frontier;
-  for (std::size_t index = capture.graph.nodes.size(); index-- > 0;) {
-    if (!reached.contains(index)) {
-      return false;
-    }
-    const NodeSet& dependencies = capture.graph.nodes[index].dependencies;
-    reached.insert(dependencies.begin(), dependencies.end());
+  const NodeSet reached = capture.graph->leading_to(capture.origin->frontier);
+  return std::includes(reached.begin(), reached.end(), capture.nodes.begin(), capture.nodes.end());
+}
+
+/// Captures into `graph`, after `frontier`, or into a new graph if that is null.
+void begin_capture(CUstream handle, CUstreamCaptureMode mode, CUgraph graph, NodeSet frontier) {
+  const std::shared_ptr<Stream> stream = find_stream(handle);
+  if (stream == stream->context->legacy_stream) {
+    fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot be captured");
   }
-  return true;
+  if (stream->capture != nullptr) {
+    fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is already capturing");
+  }
+  CUgraph target = graph != nullptr ? graph : driver().graphs.add(std::make_shared<Graph>());
+  stream->capture = std::make_shared<Capture>(Capture{.graph = driver().graphs.get(target),
+                                                      .handle = target,
+                                                      .owns_graph = graph == nullptr,
+                                                      .id = new_handle_value(),
+                                                      .origin = stream.get(),
+                                                      .streams = {stream},
+                                                      .mode = mode,
+                                                      .thread = std::this_thread::get_id()});
+  stream->frontier = std::move(frontier);
+  driver().captures.push_back(stream->capture);
+}
+
+/// The stream, or null unless it is capturing.
+Stream* find_capturing(CUstream handle) {
+  const Context& context = current_context();
+  if (handle == nullptr || handle == CU_STREAM_LEGACY) {
+    return nullptr;
+  }
+  Stream& stream = *driver().streams.get(handle, context);
+  return stream.capture != nullptr ? &stream : nullptr;
+}
+
+CUstreamCaptureStatus status_of(const Stream* stream) {
+  return stream == nullptr              ? CU_STREAM_CAPTURE_STATUS_NONE
+         : stream->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                        : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
+template <typename T>
+void set_optional(T* output, std::type_identity_t<T> value) {
+  if (output != nullptr) {
+    *output = value;
+  }
 }
 
 }  // namespace
@@ -43,6 +82,9 @@ void actuon::vgpu::check_safe_during_capture(const char* action) {
 
 void actuon::vgpu::end_capture(Capture& capture) {
   capture.ended = true;
+  if (capture.owns_graph) {
+    driver().graphs.objects.erase(capture.handle);
+  }
   for (const std::shared_ptr<Stream>& stream : std::exchange(capture.streams, {})) {
     stream->capture = nullptr;
     stream->frontier.clear();
@@ -53,17 +95,20 @@ void actuon::vgpu::end_capture(Capture& capture) {
 extern "C" {
 
 CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
+  return call(__func__, [&] { begin_capture(handle, mode, nullptr, {}); });
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph,
+                                     const CUgraphNode* dependencies, const CUgraphEdgeData* edges,
+                                     size_t count, CUstreamCaptureMode mode) {
   return call(__func__, [&] {
-    const std::shared_ptr<Stream> stream = find_stream(handle);
-    if (stream == stream->context->legacy_stream) {
-      fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot be captured");
+    const CUgraphEdgeData ordinary{};
+    for (std::size_t index = 0; edges != nullptr && index < count; ++index) {
+      if (std::memcmp(&edges[index], &ordinary, sizeof ordinary) != 0) {
+        fail(CUDA_ERROR_INVALID_VALUE, "only ordinary edges into a capture are implemented");
+      }
     }
-    if (stream->capture != nullptr) {
-      fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is already capturing");
-    }
-    stream->capture = std::make_shared<Capture>(
-        Capture{{}, stream.get(), {stream}, mode, std::this_thread::get_id()});
-    driver().captures.push_back(stream->capture);
+    begin_capture(handle, mode, graph, driver().graphs.get(graph)->indices_of(dependencies, count));
   });
 }
 
@@ -85,6 +130,9 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
             "the capture began in another thread");
     }
     const bool joined = is_joined(*capture);
+    if (joined && !capture->invalidated && stream->context->lost == CUDA_SUCCESS) {
+      capture->owns_graph = false;
+    }
     end_capture(*capture);
     current_context();
     if (capture->invalidated) {
@@ -93,22 +141,33 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
     if (!joined) {
       fail(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a forked stream was not joined before the end");
     }
-    for (Node& node : capture->graph.nodes) {
-      node.handle = reinterpret_cast<CUgraphNode>(new_handle_value());
-    }
-    *graph = driver().graphs.add(std::make_shared<Graph>(std::move(capture->graph)));
+    *graph = capture->handle;
   });
 }
 
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  return call(__func__, [&] { required(status) = status_of(find_capturing(handle)); });
+}
+
+[[gnu::visibility("default")]] CUresult cuStreamGetCaptureInfo_v2(CUstream handle,
+                                                                  CUstreamCaptureStatus* status,
+                                                                  cuuint64_t* id, CUgraph* graph,
+                                                                  const CUgraphNode** dependencies,
+                                                                  size_t* count) {
   return call(__func__, [&] {
-    const Context& context = current_context();
-    const bool legacy = handle == nullptr || handle == CU_STREAM_LEGACY;
-    const Capture* capture =
-        legacy ? nullptr : driver().streams.get(handle, context)->capture.get();
-    required(status) = capture == nullptr     ? CU_STREAM_CAPTURE_STATUS_NONE
-                       : capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                              : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    Stream* stream = find_capturing(handle);
+    required(status) = status_of(stream);
+    if (*status != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+      return;
+    }
+    stream->reported_frontier.clear();
+    for (const std::size_t index : stream->frontier) {
+      stream->reported_frontier.push_back(stream->capture->graph->nodes[index].handle);
+    }
+    set_optional(id, stream->capture->id);
+    set_optional(graph, stream->capture->handle);
+    set_optional(dependencies, stream->reported_frontier.data());
+    set_optional(count, stream->reported_frontier.size());
   });
 }
 

@@ -54,6 +54,22 @@ int64_t actuon_vgpu_counter(const char* name) {
   return -1;
 }
 
+const char* actuon_vgpu_kernels_run() {
+  const DriverScope scope;
+  std::string& text = driver().kernel_runs_text;
+  text.clear();
+  for (const auto& [name, count] : driver().kernel_runs) {
+    text += name + " " + std::to_string(count) + "\n";
+  }
+  return text.c_str();
+}
+
+int64_t actuon_vgpu_kernel_runs(const char* name) {
+  const DriverScope scope;
+  const auto found = driver().kernel_runs.find(name);
+  return found != driver().kernel_runs.end() ? found->second : 0;
+}
+
 const char* actuon_vgpu_last_fault() {
   const DriverScope scope;
   return driver().last_fault.c_str();

@@ -10,14 +10,15 @@ using namespace actuon::vgpu;
 
 namespace {
 
+constexpr int kMebibyte = 1 << 20;
 constexpr std::uint64_t kGibibyte = std::uint64_t{1} << 30;
 
 // The names say "Virtual", so that no report of a run can pass for a measurement.
 constexpr Profile kProfiles[] = {
-    {"h100", "Virtual H100", 90, 132, 2048, 227 * 1024, 80 * kGibibyte, false},
-    {"a100", "Virtual A100", 80, 108, 2048, 163 * 1024, 40 * kGibibyte, false},
-    {"orin", "Virtual Orin", 87, 16, 1536, 163 * 1024, 32 * kGibibyte, true},
-    {"thor", "Virtual Thor", 110, 20, 1536, 227 * 1024, 128 * kGibibyte, true},
+    {"h100", "Virtual H100", 90, 132, 2048, 227 * 1024, 80 * kGibibyte, false, 50 * kMebibyte},
+    {"a100", "Virtual A100", 80, 108, 2048, 163 * 1024, 40 * kGibibyte, false, 40 * kMebibyte},
+    {"orin", "Virtual Orin", 87, 16, 1536, 163 * 1024, 32 * kGibibyte, true, 4 * kMebibyte},
+    {"thor", "Virtual Thor", 110, 20, 1536, 227 * 1024, 128 * kGibibyte, true, 32 * kMebibyte},
 };
 
 const Profile& choose_profile() {
@@ -43,6 +44,8 @@ int attribute_of(const Profile& profile, CUdevice_attribute attribute) {
       return profile.architecture % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return profile.multiprocessors;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
+      return profile.l2_bytes;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
       return profile.threads_per_multiprocessor;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:

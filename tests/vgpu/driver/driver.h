@@ -20,6 +20,7 @@ struct Profile {
   int max_shared_bytes;  ///< For one block, after opting in.
   std::uint64_t memory_bytes;
   bool integrated;
+  int l2_bytes;
 };
 
 inline constexpr std::uint32_t kDefaultSharedBytes = 48 * 1024;
@@ -97,6 +98,10 @@ struct Driver {
   std::vector<std::shared_ptr<Capture>> captures;
 
   Counters counters;
+  std::map<std::string, std::int64_t> kernel_runs;
+  std::string kernel_runs_text;
+  /// Nanoseconds that stand for work done, and say nothing about speed.
+  std::uint64_t pseudo_time = 0;
   std::string last_fault;
   std::int64_t calls_until_failure = 0;
   CUresult injected_failure = CUDA_SUCCESS;

@@ -1,4 +1,4 @@
-// Building graphs. A node can depend only on nodes that exist, so their order is a valid one.
+// Building graphs.
 
 #include <algorithm>
 
@@ -16,22 +16,12 @@ struct Placement {
   std::size_t dependency_count;
 };
 
-void add_node(const Placement& placement, Work work, CUfunction function = nullptr) {
-  std::vector<Node>& nodes = driver().graphs.get(placement.graph)->nodes;
-  Node node{std::move(work), {}, function, reinterpret_cast<CUgraphNode>(new_handle_value())};
-  for (std::size_t index = 0; index < placement.dependency_count; ++index) {
-    CUgraphNode wanted = (&required(placement.dependencies))[index];
-    const auto found = std::find_if(nodes.rbegin(), nodes.rend(),
-                                    [&](const Node& other) { return other.handle == wanted; });
-    if (found == nodes.rend()) {
-      fail(CUDA_ERROR_INVALID_VALUE, "dependency %zu is not a node of this graph", index);
-    }
-    if (!node.dependencies.insert(nodes.rend() - found - 1).second) {
-      fail(CUDA_ERROR_INVALID_VALUE, "dependency %zu is listed twice", index);
-    }
-  }
+Node& add_node(const Placement& placement, Work work, CUfunction function = nullptr) {
+  Graph& graph = *driver().graphs.get(placement.graph);
+  Node node{std::move(work), graph.indices_of(placement.dependencies, placement.dependency_count),
+            function, reinterpret_cast<CUgraphNode>(new_handle_value())};
   required(placement.node) = node.handle;
-  nodes.push_back(std::move(node));
+  return graph.nodes.emplace_back(std::move(node));
 }
 
 /// For both versions of the parameters, which begin alike.
@@ -57,29 +47,6 @@ void check_node(CUcontext context, std::uint64_t width, std::uint64_t height) {
   }
 }
 
-void find_paths(ExecutableGraph& graph) {
-  const std::size_t count = graph.nodes.size();
-  graph.ancestors.resize(count);
-  graph.has_peer.resize(count);
-  for (std::size_t index = 0; index < count; ++index) {
-    std::vector<std::uint64_t>& ancestors = graph.ancestors[index];
-    ancestors.resize(index / 64 + 1);
-    for (const std::size_t dependency : graph.nodes[index].dependencies) {
-      const std::vector<std::uint64_t>& inherited = graph.ancestors[dependency];
-      std::transform(inherited.begin(), inherited.end(), ancestors.begin(), ancestors.begin(),
-                     std::bit_or<>());
-      ancestors[dependency / 64] |= std::uint64_t{1} << dependency % 64;
-    }
-    for (std::size_t earlier = 0; earlier < index; ++earlier) {
-      if (!graph.has_path(earlier, index)) {
-        graph.has_peer[earlier] = true;
-        graph.has_peer[index] = true;
-        ++driver().counters.unordered_node_pairs;
-      }
-    }
-  }
-}
-
 void check_functions(const std::vector<Node>& nodes, const Context& context) {
   for (const Node& node : nodes) {
     if (node.function != nullptr) {
@@ -88,54 +55,84 @@ void check_functions(const std::vector<Node>& nodes, const Context& context) {
   }
 }
 
-std::string describe(const ExecutableGraph& graph, std::size_t index) {
-  const Work& work = graph.nodes[index].work;
-  if (const auto* launch = std::get_if<Launch>(&work)) {
-    return format("node %zu (kernel %s)", index, launch->kernel->name.c_str());
+/// Whether an edge is programmatic. Faults unless it is that or an ordinary one.
+bool is_programmatic(const CUgraphEdgeData& edge) {
+  const bool programmatic = edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  CUgraphEdgeData expected{};
+  if (programmatic) {
+    expected.type = edge.type;
+    expected.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
   }
-  return format("node %zu (%s)", index, std::holds_alternative<Copy>(work) ? "copy" : "memset");
+  if (std::memcmp(&edge, &expected, sizeof edge) != 0) {
+    fail(CUDA_ERROR_INVALID_VALUE,
+         "expected edge data of zeros, or of the programmatic type and port alone, got type %d "
+         "from port %d to port %d",
+         edge.type, edge.from_port, edge.to_port);
+  }
+  return programmatic;
 }
 
-void check_against_peers(const ExecutableGraph& graph, const std::vector<Footprint>& footprints,
-                         std::size_t index) {
-  for (std::size_t earlier = 0; earlier < index; ++earlier) {
-    if (graph.has_path(earlier, index)) {
-      continue;
-    }
-    if (const auto conflict = footprints[earlier].conflict_with(footprints[index])) {
-      fail(CUDA_ERROR_LAUNCH_FAILED, "graph race: %s %s and %s %s %s, with no path between them",
-           describe(graph, earlier).c_str(), conflict->this_writes ? "writes" : "reads",
-           describe(graph, index).c_str(), conflict->other_writes ? "writes" : "reads",
-           driver().memory.describe(conflict->address).c_str());
-    }
+void add_edge(Graph& graph, std::size_t from, std::size_t to, bool programmatic) {
+  Node& node = graph.nodes[to];
+  if (programmatic && driver().profile->architecture < 90) {
+    fail(CUDA_ERROR_NOT_SUPPORTED, "a programmatic edge needs sm_90 or later, got sm_%d",
+         driver().profile->architecture);
   }
+  if (programmatic && (!is_kernel(graph.nodes[from].work) || !is_kernel(node.work))) {
+    fail(CUDA_ERROR_INVALID_VALUE, "a programmatic edge needs kernel nodes at both ends");
+  }
+  if (node.dependencies.contains(from)) {
+    fail(CUDA_ERROR_INVALID_VALUE, "node %zu already depends on node %zu", to, from);
+  }
+  if (graph.leading_to({from}).contains(to)) {
+    fail(CUDA_ERROR_INVALID_VALUE, "an edge from node %zu to node %zu closes a cycle", from, to);
+  }
+  node.dependencies.insert(from);
+  if (programmatic) {
+    node.programmatic.insert(from);
+  }
+}
+
+CUgraphNodeType type_of(const Node& node) {
+  return node.child != nullptr                     ? CU_GRAPH_NODE_TYPE_GRAPH
+         : is_kernel(node.work)                    ? CU_GRAPH_NODE_TYPE_KERNEL
+         : std::holds_alternative<Copy>(node.work) ? CU_GRAPH_NODE_TYPE_MEMCPY
+         : std::holds_alternative<Fill>(node.work) ? CU_GRAPH_NODE_TYPE_MEMSET
+                                                   : CU_GRAPH_NODE_TYPE_EMPTY;
 }
 
 }  // namespace
 
-void actuon::vgpu::run_graph(const ExecutableGraph& graph) {
-  GlobalMemory& memory = driver().memory;
-  std::vector<Footprint> footprints(graph.nodes.size());
-  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
-    if (!graph.nodes[index].enabled) {
-      continue;
-    }
-    const Work& work = graph.nodes[index].work;
-    if (graph.has_peer[index]) {
-      memory.begin_footprint();
-    }
-    try {
-      run_work(work);
-    } catch (Error& error) {
-      error.text += "\n  in graph " + describe(graph, index);
-      throw;
-    }
-    driver().counters.kernel_nodes_run += std::holds_alternative<Launch>(work) ? 1 : 0;
-    if (graph.has_peer[index]) {
-      footprints[index] = memory.end_footprint();
-      check_against_peers(graph, footprints, index);
+std::size_t Graph::index_of(CUgraphNode handle) const {
+  for (std::size_t index = nodes.size(); index-- > 0;) {
+    if (nodes[index].handle == handle) {
+      return index;
     }
   }
+  fail(CUDA_ERROR_INVALID_VALUE, "%p is not a node of this graph", static_cast<void*>(handle));
+}
+
+NodeSet Graph::indices_of(const CUgraphNode* handles, std::size_t count) const {
+  NodeSet indices;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (!indices.insert(index_of((&required(handles))[index])).second) {
+      fail(CUDA_ERROR_INVALID_VALUE, "dependency %zu is listed twice", index);
+    }
+  }
+  return indices;
+}
+
+NodeSet Graph::leading_to(NodeSet ends) const {
+  for (std::vector<std::size_t> open(ends.begin(), ends.end()); !open.empty();) {
+    const Node& node = nodes[open.back()];
+    open.pop_back();
+    for (const std::size_t dependency : node.dependencies) {
+      if (ends.insert(dependency).second) {
+        open.push_back(dependency);
+      }
+    }
+  }
+  return ends;
 }
 
 extern "C" {
@@ -191,6 +188,49 @@ CUresult cuGraphAddEmptyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode
   return call(__func__, [&] { add_node({node, graph, dependencies, count}, {}); });
 }
 
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                                  size_t count, CUgraph child) {
+  return call(__func__, [&] {
+    const auto clone = std::make_shared<const Graph>(*driver().graphs.get(child));
+    add_node({node, graph, dependencies, count}, {}).child = clone;
+  });
+}
+
+// Headers before CUDA 13 give the plain name to a version without edge data.
+CUresult cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData* edges, size_t count) {
+  return call(__func__, [&] {
+    Graph& graph = *driver().graphs.get(handle);
+    for (std::size_t index = 0; index < count; ++index) {
+      add_edge(graph, graph.index_of((&required(from))[index]),
+               graph.index_of((&required(to))[index]),
+               edges != nullptr && is_programmatic(edges[index]));
+    }
+  });
+}
+
+#undef cuGraphAddDependencies
+[[gnu::visibility("default")]] CUresult cuGraphAddDependencies(CUgraph handle,
+                                                               const CUgraphNode* from,
+                                                               const CUgraphNode* to,
+                                                               size_t count) {
+  return cuGraphAddDependencies_v2(handle, from, to, nullptr, count);
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType* type) {
+  return call(__func__, [&] {
+    for (const auto& [graph_handle, graph] : driver().graphs.objects) {
+      for (const Node& node : graph->nodes) {
+        if (node.handle == handle) {
+          required(type) = type_of(node);
+          return;
+        }
+      }
+    }
+    fail(CUDA_ERROR_INVALID_VALUE, "%p is not a live node", static_cast<void*>(handle));
+  });
+}
+
 CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode* handles, size_t* count) {
   return call(__func__, [&] {
     const std::vector<Node>& nodes = driver().graphs.get(handle)->nodes;
@@ -207,10 +247,9 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigne
     Context& context = current_context();
     check_flags(flags, CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
     CUgraphExec& result = required(handle);
-    const auto executable = std::make_shared<ExecutableGraph>(
-        ExecutableGraph{&context, driver().graphs.get(graph)->nodes});
+    const auto executable =
+        std::make_shared<ExecutableGraph>(make_executable(*driver().graphs.get(graph), context));
     check_functions(executable->nodes, context);
-    find_paths(*executable);
     result = driver().executable_graphs.add(executable);
     ++driver().counters.graphs_instantiated;
   });

@@ -9,11 +9,13 @@
 #include <variant>
 #include <vector>
 
+#include "tests/vgpu/library_hook.h"
 #include "tests/vgpu/machine/block.h"
 
 namespace actuon::vgpu {
 
 struct Context;
+struct Graph;
 struct Stream;
 
 struct Module {
@@ -29,8 +31,22 @@ struct KernelFunction {
   std::uint32_t registers = 0;  ///< For each thread; 0 if unknown.
 };
 
+struct HostLaunch {
+  std::shared_ptr<const HostKernel> kernel;
+  const void* owner = nullptr;  ///< Whose device memory the kernel may use.
+};
+
 /// What a stream or a graph node does. The first alternative does nothing.
-using Work = std::variant<std::monostate, Launch, Copy, Fill>;
+using Work = std::variant<std::monostate, Launch, HostLaunch, Copy, Fill>;
+
+inline bool is_kernel(const Work& work) {
+  return std::holds_alternative<Launch>(work) || std::holds_alternative<HostLaunch>(work);
+}
+
+inline const std::string& kernel_name(const Work& work) {
+  const auto* launch = std::get_if<Launch>(&work);
+  return launch != nullptr ? launch->kernel->name : std::get<HostLaunch>(work).kernel->name;
+}
 
 /// Nodes by their index in a graph.
 using NodeSet = std::set<std::size_t>;
@@ -41,20 +57,29 @@ struct Node {
   CUfunction function = nullptr;  ///< Of a kernel node.
   CUgraphNode handle = nullptr;
   bool enabled = true;
+  NodeSet programmatic;  ///< The dependencies that need not finish before this node begins.
+  std::shared_ptr<const Graph> child;
 };
 
 /// Belongs to no context.
 struct Graph {
   std::vector<Node> nodes;
+
+  /// Faults unless the node is of this graph.
+  std::size_t index_of(CUgraphNode handle) const;
+  /// The nodes of a list of dependencies. Faults if one is foreign or listed twice.
+  NodeSet indices_of(const CUgraphNode* handles, std::size_t count) const;
+  /// `ends`, and every node from which a path leads to one of them.
+  NodeSet leading_to(NodeSet ends) const;
 };
 
 struct ExecutableGraph {
   Context* context = nullptr;
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;  ///< With those of child graphs, and each after its dependencies.
   /// For each node, one bit for each earlier node from which a path leads to it.
   std::vector<std::vector<std::uint64_t>> ancestors;
-  /// Whether a node has a peer that it neither precedes nor follows.
-  std::vector<bool> has_peer;
+  /// Whether a node has a peer that it neither precedes nor follows, or a programmatic dependent.
+  std::vector<bool> overlaps;
 
   bool has_path(std::size_t earlier, std::size_t later) const {
     return (ancestors[later][earlier / 64] >> earlier % 64 & 1) != 0;
@@ -72,16 +97,20 @@ struct Task {
   std::shared_ptr<const ExecutableGraph> graph;
   std::vector<Milestone> after;
   std::shared_ptr<std::vector<std::byte>> staging;  ///< The source of a copy from pageable memory.
-  std::shared_ptr<double> timestamp;                ///< Of an event, in milliseconds.
+  std::shared_ptr<std::uint64_t> timestamp;         ///< Of an event, in pseudo-time.
   bool hangs = false;
 };
 
 struct Capture {
-  Graph graph;
+  std::shared_ptr<Graph> graph;
+  CUgraph handle = nullptr;
+  bool owns_graph = false;  ///< Until it ends well, unless the caller gave the graph.
+  std::uint64_t id = 0;
   Stream* origin = nullptr;
   std::vector<std::shared_ptr<Stream>> streams;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::thread::id thread;
+  NodeSet nodes;  ///< Those that were captured.
   bool invalidated = false;
   bool ended = false;
 };
@@ -94,14 +123,15 @@ struct Stream {
   std::uint64_t polled = 0;  ///< The furthest milestone that a query has found not ready.
 
   std::shared_ptr<Capture> capture;
-  NodeSet frontier;  ///< What the next captured node depends on.
+  NodeSet frontier;                            ///< What the next captured node depends on.
+  std::vector<CUgraphNode> reported_frontier;  ///< Storage for cuStreamGetCaptureInfo.
 };
 
 struct Event {
   Context* context = nullptr;
   bool timed = true;
   Milestone milestone;  ///< Without a stream until it is recorded.
-  std::shared_ptr<double> timestamp;
+  std::shared_ptr<std::uint64_t> timestamp;
 
   std::shared_ptr<Capture> capture;
   NodeSet frontier;

@@ -1,11 +1,13 @@
 #include "tests/vgpu/driver/queue.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 namespace actuon::vgpu {
 namespace {
+
+/// In pseudo-time, an instruction takes a nanosecond, and any piece of work this many more.
+constexpr std::uint64_t kStartNanoseconds = 1000;
 
 void run_task(const Task& task) {
   run_work(task.work);
@@ -13,8 +15,7 @@ void run_task(const Task& task) {
     run_graph(*task.graph);
   }
   if (task.timestamp != nullptr) {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch();
-    *task.timestamp = std::chrono::duration<double, std::milli>(now).count();
+    *task.timestamp = driver().pseudo_time;
   }
 }
 
@@ -62,8 +63,10 @@ void submit(const std::shared_ptr<Stream>& stream, Task task, CUfunction functio
     if (stream->capture->invalidated) {
       answer(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     }
-    std::vector<Node>& nodes = stream->capture->graph.nodes;
-    nodes.push_back({std::move(task.work), stream->frontier, function});
+    std::vector<Node>& nodes = stream->capture->graph->nodes;
+    nodes.push_back({std::move(task.work), stream->frontier, function,
+                     reinterpret_cast<CUgraphNode>(new_handle_value())});
+    stream->capture->nodes.insert(nodes.size() - 1);
     stream->frontier = {nodes.size() - 1};
     return;
   }
@@ -110,15 +113,25 @@ bool take_hang() {
   return std::exchange(driver().hang_next_launch, false);
 }
 
-void run_work(const Work& work) {
+Outcome run_work(const Work& work, const Predecessors* predecessors) {
   GlobalMemory& memory = driver().memory;
+  Outcome outcome;
   if (const auto* launch = std::get_if<Launch>(&work)) {
-    run_kernel(*launch, memory);
+    outcome = run_kernel(*launch, memory, predecessors);
+  } else if (const auto* host_launch = std::get_if<HostLaunch>(&work)) {
+    outcome = run_host_kernel(*host_launch);
   } else if (const auto* copy = std::get_if<Copy>(&work)) {
     memory.run(*copy);
   } else if (const auto* fill = std::get_if<Fill>(&work)) {
     memory.run(*fill);
+  } else {
+    return outcome;
   }
+  if (is_kernel(work)) {
+    ++driver().kernel_runs[kernel_name(work)];
+  }
+  driver().pseudo_time += kStartNanoseconds + outcome.instructions;
+  return outcome;
 }
 
 }  // namespace actuon::vgpu

@@ -26,7 +26,11 @@ void poll(const Milestone& milestone);
 /// Whether a test has asked that the launch now being made hangs.
 bool take_hang();
 
-void run_work(const Work& work);
+/// `predecessors` is for a kernel at the end of a programmatic edge.
+Outcome run_work(const Work& work, const Predecessors* predecessors = nullptr);
+Outcome run_host_kernel(const HostLaunch& launch);
+
+ExecutableGraph make_executable(const Graph& graph, Context& context);
 void run_graph(const ExecutableGraph& graph);
 
 /// Checks a launch against the device's and the kernel's limits, and copies its arguments.
@@ -43,7 +47,7 @@ Fill prepare_fill(const CUDA_MEMSET_NODE_PARAMS& description);
 /// Faults if a capture forbids this thread to allocate, free or wait. `action` is a gerund.
 void check_safe_during_capture(const char* action);
 
-/// Takes the capture's streams out of it.
+/// Takes the capture's streams out of it, and destroys a graph that it still owns.
 void end_capture(Capture& capture);
 
 }  // namespace actuon::vgpu

@@ -78,7 +78,8 @@ CUresult elapsed_time(const char* name, float* milliseconds, CUevent start, CUev
         answer(CUDA_ERROR_NOT_READY);
       }
     }
-    required(milliseconds) = static_cast<float>(*events[1]->timestamp - *events[0]->timestamp);
+    const auto elapsed = static_cast<std::int64_t>(*events[1]->timestamp - *events[0]->timestamp);
+    required(milliseconds) = static_cast<float>(elapsed) / 1e6F;
   });
 }
 
@@ -167,7 +168,7 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
              .capture = stream->capture,
              .frontier = stream->frontier};
     if (stream->capture == nullptr) {
-      event.timestamp = event.timed ? std::make_shared<double>() : nullptr;
+      event.timestamp = event.timed ? std::make_shared<std::uint64_t>() : nullptr;
       submit(stream, {.timestamp = event.timestamp});
       event.milestone = end_of(stream);
     }

@@ -11,7 +11,13 @@ namespace {
 using std::int64_t;
 using std::uint64_t;
 
-enum Modifier : std::uint32_t { kFlush = 1, kSaturate = 2, kRelu = 4, kToIntegral = 8 };
+enum Modifier : std::uint32_t {
+  kFlush = 1,
+  kSaturate = 2,
+  kRelu = 4,
+  kToIntegral = 8,
+  kFinite = 16
+};
 
 bool has(const Instruction& instruction, Modifier modifier) {
   return (instruction.variant & modifier) != 0;
@@ -53,6 +59,10 @@ double decode_float(const Instruction& instruction, uint64_t bits) {
 uint64_t encode_float(const Instruction& instruction, double value) {
   value = has(instruction, kSaturate) ? saturate(value) : value;
   value = has(instruction, kRelu) && value <= 0 ? 0 : value;
+  if (has(instruction, kFinite)) {
+    const double largest = instruction.type.kind == Kind::Half ? 0x1.ffcp15 : 0x1.fep127;
+    value = std::clamp(value, -largest, largest);
+  }
   if (instruction.type == kF32) {
     const auto single = static_cast<float>(value);
     return std::bit_cast<std::uint32_t>(has(instruction, kFlush) ? flush_subnormal(single)
@@ -134,7 +144,23 @@ Handler find_plain_cast(const Instruction& instruction) {
   return nullptr;
 }
 
+/// To the nearest number with ten fraction bits, and away from zero at a tie.
+std::uint32_t round_to_tf32(std::uint32_t bits) {
+  const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+  return (is_nan ? 0x7FFFFFFF : bits + 0x1000) & ~0x1FFFU;
+}
+
+Handler decode_convert_to_tf32(Decoder& decoder) {
+  decoder.take_one({"rna"});
+  decoder.take_one({"f32"});
+  decoder.output_and_inputs(kF32, 1);
+  return lanewise<round_to_tf32>();
+}
+
 Handler decode_convert(Decoder& decoder) {
+  if (decoder.take("tf32")) {
+    return decode_convert_to_tf32(decoder);
+  }
   Instruction& instruction = decoder.instruction();
   const int integral = decoder.take_any({"rni", "rzi", "rmi", "rpi"});
   if (integral >= 0) {
@@ -150,6 +176,7 @@ Handler decode_convert(Decoder& decoder) {
   if (to == kPredicate || from == kPredicate || (from.is_half() && from.bytes == 4)) {
     decoder.reject("unknown conversion");
   }
+  instruction.variant |= to.is_half() && decoder.take("satfinite") ? kFinite : 0U;
   decoder.output(to, Width::AtLeast);
   decoder.input(from, Width::AtLeast);
   if (to.is_half() && to.bytes == 4) {

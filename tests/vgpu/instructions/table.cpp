@@ -11,7 +11,8 @@ Table make_table() {
   Table table;
   for (const std::span<const Opcode> family :
        {bit_opcodes(), compare_opcodes(), control_opcodes(), convert_opcodes(), exchange_opcodes(),
-        float_opcodes(), half_opcodes(), integer_opcodes(), memory_opcodes(), move_opcodes()}) {
+        float_opcodes(), half_opcodes(), integer_opcodes(), matrix_opcodes(), memory_opcodes(),
+        move_opcodes(), overlap_opcodes()}) {
     for (const Opcode& opcode : family) {
       table.emplace(opcode.name, opcode);
     }

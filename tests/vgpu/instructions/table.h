@@ -33,8 +33,10 @@ std::span<const Opcode> exchange_opcodes();
 std::span<const Opcode> float_opcodes();
 std::span<const Opcode> half_opcodes();
 std::span<const Opcode> integer_opcodes();
+std::span<const Opcode> matrix_opcodes();
 std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> move_opcodes();
+std::span<const Opcode> overlap_opcodes();
 
 /// The decoder for an opcode whose rightmost type is `type`, or null.
 Decode find_opcode(std::string_view name, std::optional<Type> type);

@@ -67,8 +67,29 @@ bool locate_usual(Allocation& allocation, std::uint32_t bytes, const Addresses& 
   return true;
 }
 
+/// Faults if a lane that has not waited touches bytes of a kernel that may still be running.
+void check_against_predecessors(const Warp& warp, const Request& request,
+                                const Addresses& addresses, LaneMask lanes) {
+  const Block& block = warp.block();
+  for (const int lane : EachLane{lanes & ~block.waited[warp.index()]}) {
+    const std::uint64_t address = addresses[lane];
+    check_alignment(warp, request, lane, address);
+    const Allocation& allocation = find_allocation(warp, request, lane, address);
+    if (const auto conflict = block.predecessors->find_conflict(
+            allocation, address - allocation.address, request.bytes, request.writes)) {
+      warp.fault(lane, CUDA_ERROR_LAUNCH_FAILED,
+                 format("graph race: %s %s, which this thread %s before griddepcontrol.wait",
+                        conflict->c_str(), block.global.describe(address).c_str(),
+                        request.writes ? "writes" : "reads"));
+    }
+  }
+}
+
 void locate_global(Warp& warp, const Request& request, const Addresses& addresses, LaneMask lanes,
                    Access& access) {
+  if (warp.block().predecessors != nullptr) {
+    check_against_predecessors(warp, request, addresses, lanes);
+  }
   const bool collecting = warp.block().global.collecting();
   const int first = first_lane(lanes);
   check_alignment(warp, request, first, addresses[first]);

@@ -39,11 +39,14 @@ bool run_to_barrier(Block& block, std::vector<Warp>& warps) {
 
 void run_block(Block& block, std::vector<Warp>& warps) {
   block.shared.start();
+  block.waited.fill(0);
+  block.released_early = false;
   for (Warp& warp : warps) {
     warp.start();
   }
   while (run_to_barrier(block, warps)) {
     block.shared.barrier();
+    block.waited.fill(block.has_waited() ? kAllLanes : 0);
     for (Warp& warp : warps) {
       warp.leave_barrier();
     }
@@ -71,11 +74,12 @@ void Block::fault_divergent_barrier(const Warp& warp, int lane, std::uint32_t ot
              "divergent barrier: " + describe_thread(other_thread) + " " + where);
 }
 
-void run_kernel(const Launch& launch, GlobalMemory& global) {
+Outcome run_kernel(const Launch& launch, GlobalMemory& global, const Predecessors* predecessors) {
   const DefaultFloatEnvironment environment;
   const int warp_count = static_cast<int>((volume(launch.block) + kWarpSize - 1) / kWarpSize);
-  Block block{launch, global,
-              SharedMemory(*launch.kernel, launch.dynamic_shared_bytes, warp_count)};
+  Block block{launch, global, SharedMemory(*launch.kernel, launch.dynamic_shared_bytes, warp_count),
+              predecessors};
+  Outcome outcome;
   std::vector<Warp> warps;
   warps.reserve(warp_count);
   for (int index = 0; index < warp_count; ++index) {
@@ -86,9 +90,13 @@ void run_kernel(const Launch& launch, GlobalMemory& global) {
       for (std::uint32_t x = 0; x < launch.grid[0]; ++x) {
         block.index = {x, y, z};
         run_block(block, warps);
+        outcome.waited |= block.has_waited();
+        outcome.held_dependents |= block.has_waited() && !block.released_early;
       }
     }
   }
+  outcome.instructions = block.instructions;
+  return outcome;
 }
 
 }  // namespace actuon::vgpu

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tests/vgpu/machine/global_memory.h"
+#include "tests/vgpu/machine/predecessors.h"
 #include "tests/vgpu/machine/shared_memory.h"
 #include "tests/vgpu/machine/warp.h"
 
@@ -22,9 +23,16 @@ struct Block {
   const Launch& launch;
   GlobalMemory& global;
   SharedMemory shared;
+  const Predecessors* predecessors;  ///< Null unless the kernel began over a programmatic edge.
   Dimensions index{};
   std::uint32_t votes = 0;  ///< The threads that brought a true predicate to this barrier.
+  /// For each warp, the lanes that are ordered after a `griddepcontrol.wait`.
+  std::array<LaneMask, 32> waited{};
+  /// Whether another lane has executed `griddepcontrol.launch_dependents`.
+  bool released_early = false;
+  std::uint64_t instructions = 0;  ///< In all blocks so far, counted once for a warp.
 
+  bool has_waited() const { return waited != decltype(waited){}; }
   Dimensions thread_index(std::uint32_t thread) const;
   std::string describe_thread(std::uint32_t thread) const;
 
@@ -33,7 +41,15 @@ struct Block {
                                             const Instruction* elsewhere) const;
 };
 
+struct Outcome {
+  std::uint64_t instructions = 0;
+  bool waited = false;  ///< Whether any thread executed `griddepcontrol.wait`.
+  /// Whether a block waited before it let dependents begin, which then find this kernel's
+  /// predecessors finished.
+  bool held_dependents = false;
+};
+
 /// Runs the blocks one after another. Throws an `Error` at the first fault.
-void run_kernel(const Launch& launch, GlobalMemory& global);
+Outcome run_kernel(const Launch& launch, GlobalMemory& global, const Predecessors* predecessors);
 
 }  // namespace actuon::vgpu

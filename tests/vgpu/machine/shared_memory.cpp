@@ -20,10 +20,16 @@ SharedMemory::SharedMemory(const Kernel& kernel, std::uint32_t dynamic_bytes, in
       readers_(writers_.size()),
       unwritten_(writers_.size()),
       unsettled_(writers_.size()),
+      in_flight_(writers_.size()),
+      copies_(warp_count),
       warp_clocks_(warp_count) {}
 
 void SharedMemory::start() {
   std::fill(unwritten_.begin(), unwritten_.end(), 1);
+  std::fill(in_flight_.begin(), in_flight_.end(), 0);
+  for (WarpCopies& copies : copies_) {
+    copies.pending.clear();
+  }
   barrier();
 }
 
@@ -107,6 +113,19 @@ void SharedMemory::check_order(const Warp& warp, int lane, const Visit& earlier,
   }
 }
 
+void SharedMemory::check_landed(const Warp& warp, int lane, std::uint32_t cell,
+                                const char* verb) const {
+  if (in_flight_[cell] != 0) [[unlikely]] {
+    const Visit& copy = writers_[cell];
+    const int thread = copy.warp * kWarpSize + first_lane(copy.lanes);
+    warp.fault(
+        lane, CUDA_ERROR_LAUNCH_FAILED,
+        format("%s of shared address 0x%x while a copy is in flight: %s has not waited for "
+               "its cp.async at PTX line %u",
+               verb, cell << cell_shift_, warp.block().describe_thread(thread).c_str(), copy.line));
+  }
+}
+
 void SharedMemory::check_read(const Warp& warp, const SharedAccess& access) {
   if (!is_settled(access)) {
     check_bounds(warp, access, "read");
@@ -115,6 +134,7 @@ void SharedMemory::check_read(const Warp& warp, const SharedAccess& access) {
       for (std::uint32_t cell = address >> cell_shift_;
            cell < (address + access.bytes) >> cell_shift_; ++cell) {
         if (unwritten_[cell] != 0) {
+          check_landed(warp, lane, cell, "read");
           warp.fault(
               lane, CUDA_ERROR_LAUNCH_FAILED,
               format("read of undefined shared memory at address 0x%x", cell << cell_shift_));
@@ -144,6 +164,7 @@ void SharedMemory::check_write(const Warp& warp, const SharedAccess& access) {
   for (std::uint32_t part = 0; part < cells_per_lane; ++part) {
     for (const int lane : EachLane{access.lanes}) {
       const std::uint32_t cell = (access.addresses[lane] >> shift) + part;
+      check_landed(warp, lane, cell, "write");
       if (has_readers || writers[cell].time >= last_barrier) {
         check_order(warp, lane, writers[cell], cell << shift, "a write follows a write");
         check_order(warp, lane, readers_[cell].read, cell << shift, "a write follows a read");
@@ -155,6 +176,40 @@ void SharedMemory::check_write(const Warp& warp, const SharedAccess& access) {
       unsettled[cell] = 1;
     }
   }
+}
+
+void SharedMemory::begin_copies(const Warp& warp, const Lanes<std::byte*>& destinations,
+                                std::uint32_t bytes, LaneMask lanes) {
+  WarpCopies& copies = copies_[warp.index()];
+  PendingCopy copy{{}, copies.open_groups, bytes >> cell_shift_, lanes};
+  for (const int lane : EachLane{lanes}) {
+    copy.cells[lane] = (destinations[lane] - data_.data()) >> cell_shift_;
+    std::fill_n(&in_flight_[copy.cells[lane]], copy.cell_count, 1);
+    std::fill_n(&unwritten_[copy.cells[lane]], copy.cell_count, 1);
+  }
+  copies.pending.push_back(copy);
+}
+
+void SharedMemory::commit_copies(const Warp& warp, LaneMask lanes) {
+  for (const int lane : EachLane{lanes}) {
+    ++copies_[warp.index()].open_groups[lane];
+  }
+}
+
+void SharedMemory::finish_copies(const Warp& warp, LaneMask lanes, std::uint32_t spared) {
+  WarpCopies& copies = copies_[warp.index()];
+  for (PendingCopy& copy : copies.pending) {
+    for (const int lane : EachLane{copy.lanes & lanes}) {
+      if (copies.open_groups[lane] - copy.groups[lane] > spared) {
+        const std::uint32_t cell = copy.cells[lane];
+        std::fill_n(&writers_[cell], copy.cell_count, visit_by(warp, kLaneBits[lane]));
+        std::fill_n(&in_flight_[cell], copy.cell_count, 0);
+        std::fill_n(&unwritten_[cell], copy.cell_count, 0);
+        copy.lanes &= ~kLaneBits[lane];
+      }
+    }
+  }
+  std::erase_if(copies.pending, [](const PendingCopy& copy) { return copy.lanes == 0; });
 }
 
 /// Moves the pending reads that may overlap `range` into the cells.

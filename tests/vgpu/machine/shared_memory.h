@@ -35,6 +35,14 @@ class SharedMemory {
   void check_read(const Warp& warp, const SharedAccess& access);
   void check_write(const Warp& warp, const SharedAccess& access);
 
+  /// Puts bytes that `check_write` has just passed in flight: any access to them is a fault.
+  void begin_copies(const Warp& warp, const Lanes<std::byte*>& destinations, std::uint32_t bytes,
+                    LaneMask lanes);
+  /// Closes each lane's current group of copies.
+  void commit_copies(const Warp& warp, LaneMask lanes);
+  /// Lands each lane's closed groups, except the `spared` newest, as writes that it makes now.
+  void finish_copies(const Warp& warp, LaneMask lanes, std::uint32_t spared);
+
  private:
   /// Rises at every barrier of a block or a warp.
   using Time = std::uint32_t;
@@ -63,12 +71,23 @@ class SharedMemory {
     /// What lane b did before `known[a][b]` is ordered before what lane a does now.
     Lanes<Lanes<Time>> known{};
   };
+  struct PendingCopy {
+    Lanes<std::uint32_t> cells;  ///< The first of each lane.
+    Lanes<std::uint32_t> groups;
+    std::uint32_t cell_count;
+    LaneMask lanes;
+  };
+  struct WarpCopies {
+    std::vector<PendingCopy> pending;
+    Lanes<std::uint32_t> open_groups{};
+  };
 
   Visit visit_by(const Warp& warp, LaneMask lanes) const;
   bool is_settled(const SharedAccess& access) const;
   void check_bounds(const Warp& warp, const SharedAccess& access, const char* verb) const;
   void check_order(const Warp& warp, int lane, const Visit& earlier, std::uint32_t address,
                    const char* conflict) const;
+  void check_landed(const Warp& warp, int lane, std::uint32_t cell, const char* verb) const;
   void record_reads(Range range);
   void record(const PendingRead& read);
 
@@ -90,6 +109,10 @@ class SharedMemory {
   // Most reads meet no write before the next barrier, so they reach the cells only on demand.
   std::vector<PendingRead> pending_reads_;
   std::vector<Range> pending_ranges_;
+
+  // A cell in flight also counts as unwritten, and its writer is the copy.
+  std::vector<std::uint8_t> in_flight_;
+  std::vector<WarpCopies> copies_;
 
   Time clock_ = 0;
   Time last_barrier_ = 0;

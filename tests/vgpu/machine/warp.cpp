@@ -22,10 +22,12 @@ std::string source_line(std::string_view source, std::uint32_t line) {
 }  // namespace
 
 void Warp::run() {
+  std::uint64_t instructions = 0;
   while (runnable_ != 0 || release_meeting()) {
     choose_lanes();
     while (next_ < stop_) {
       const Instruction& instruction = *next_++;
+      ++instructions;
       LaneMask lanes = active_;
       if (instruction.guarded) {
         require_defined(instruction.guard, lanes, "the condition");
@@ -38,6 +40,7 @@ void Warp::run() {
     }
     park(active_, next_);
   }
+  block_.instructions += instructions;
 }
 
 void Warp::choose_lanes() {
@@ -125,6 +128,7 @@ void Warp::order_shared_memory(LaneMask lanes) {
   while (lanes != 0) {
     const LaneMask group = members_[first_lane(lanes)] & lanes;
     block_.shared.synchronize(index_, group);
+    block_.waited[index_] |= (block_.waited[index_] & group) != 0 ? group : 0;
     lanes &= ~group;
   }
 }

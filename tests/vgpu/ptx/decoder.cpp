@@ -228,6 +228,12 @@ int Decoder::next_vector_size() const {
   return size;
 }
 
+bool Decoder::next_is_predicate() const {
+  const std::string_view name = cursor_.peek(1);
+  return name == "!" ||
+         (!starts_literal(name) && symbols_.find(name, instruction_.line).bytes == 0);
+}
+
 void Decoder::address() {
   begin_operand();
   cursor_.expect("[");

@@ -65,6 +65,8 @@ class Decoder {
   bool has_more_operands() const { return cursor_.peek() != ";"; }
   /// The number of operands in the braces that come next, or 0 if none do.
   int next_vector_size() const;
+  /// Whether the operand after the next comma is a predicate.
+  bool next_is_predicate() const;
 
   [[noreturn]] void reject(const std::string& reason) const;
 

@@ -141,6 +141,7 @@ struct Parameter {
 struct Kernel {
   std::string name;
   std::shared_ptr<const std::string> source;
+  int architecture = 0;  ///< The module's target: 90 for sm_90.
   std::vector<Instruction> code;
   std::vector<std::uint32_t> targets;  ///< Indices into `code`.
   std::vector<Preset> presets;

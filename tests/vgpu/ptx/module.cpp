@@ -50,6 +50,7 @@ class ModuleParser {
       reject(cursor_.line(),
              format("target %s does not run on sm_%d", quoted(target).c_str(), architecture_));
     }
+    target_ = needed;
     cursor_.expect(".address_size");
     cursor_.expect("64");
   }
@@ -100,6 +101,7 @@ class ModuleParser {
     Kernel& kernel = kernels_.emplace_back();
     kernel.name = cursor_.next();
     kernel.source = source_;
+    kernel.architecture = target_;
     Function& entry = entries_.emplace_back();
     entry.parameters = parse_parameters();
     while (cursor_.peek() != "{") {
@@ -165,6 +167,7 @@ class ModuleParser {
   std::vector<Token> tokens_;
   Cursor cursor_;
   int architecture_;
+  int target_ = 0;
   const PlaceVariable& place_;
   ModuleVariables variables_;
   Functions functions_;

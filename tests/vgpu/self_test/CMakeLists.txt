@@ -11,12 +11,12 @@ set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
 add_custom_command(OUTPUT ${fatbin}
   COMMAND ${ACTUON_NVCC} -fatbin --no-compress -std=c++17 ${targets} -I${PROJECT_SOURCE_DIR}
           ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${fatbin}
-  DEPENDS kernels.cu expressions.h
+  DEPENDS kernels.cu expressions.h pipelined_product.cuh
   VERBATIM)
 
 actuon_test(vgpu_test
   SOURCES driver_test.cpp faults_test.cpp gpu.cpp graphs_test.cpp instructions_test.cpp
-          kernels_test.cpp ${fatbin}
+          kernels_test.cpp ordering_test.cpp tensor_test.cpp ${fatbin}
   LINKS actuon_vgpu Threads::Threads
   ENVIRONMENT ACTUON_VGPU_DEVICE=h100)
 target_compile_definitions(vgpu_test PRIVATE

@@ -5,6 +5,7 @@
 #include <cuda_fp16.h>
 
 #include "tests/vgpu/self_test/expressions.h"
+#include "tests/vgpu/self_test/pipelined_product.cuh"
 
 #define KERNEL extern "C" __global__ void
 
