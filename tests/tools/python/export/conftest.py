@@ -1,3 +1,4 @@
+import logging
 import shutil
 
 import pytest
@@ -5,6 +6,10 @@ import pytest
 from actuon.export import export_policy
 from actuon.export.standard_cases import make_checkpoint
 from tests.tools.python.export.helpers import TINY
+
+# pytest gives a handler to each logger that does not propagate, and with a handler on this one
+# PyTorch spends seconds describing every trace.
+logging.getLogger("torch.__trace").propagate = True
 
 
 @pytest.fixture(scope="session")

@@ -46,7 +46,7 @@ def lower(function):
 def views(x, frame):
     yield from (x[:], x[:, -2:], x[..., 1:100:2], x[-1], x.select(-1, 2), torch.ops.aten.alias(x))
     yield from (x.transpose(-1, 0), x.permute(1, -1, 0), x[:1].squeeze(0), x.unsqueeze(-2))
-    yield x[:, :1].expand(5, -1, 3, -1)
+    yield from (x[:, :1].expand(5, -1, 3, -1).contiguous(), x.flatten(1), x.clone())
     yield from (*x.unbind(-2)[::-1], *x.split(3, dim=-1)[::-1])
     yield from (torch.stack([x, -x], dim=-1), torch.cat([x, torch.ones(2, 1, 4)], dim=-2))
 
@@ -57,10 +57,23 @@ def arithmetic(x, frame):
     yield from (torch.add(x, x[0], alpha=3), torch.sub(x, 2, alpha=0.5), x * torch.arange(4))
     yield from (torch.tensor(2.0) / x, x.maximum(x[:, :1]), x.minimum(torch.zeros_like(x)))
     yield from (x + torch.ones_like(x).cumsum(1), x - torch.full_like(x, 3), frame / 255)
+    yield from (
+        functional.dropout((x * 2).add_(x).relu_(), training=False),
+        torch.as_tensor(x),
+    )
+
+
+def mutation_through_a_view(x, frame):
     changed = x.clone()
-    alias = changed.view(6, 4)
-    changed += 1
-    yield alias
+    changed.view(6, 4).add_(1)
+    yield from (changed, frame.float(), x.transpose(0, 2))
+
+
+def mutation_behind_a_view(x, frame):
+    changed = x * 2
+    view = changed.view(6, 4)
+    changed.relu_()
+    yield view
 
 
 def layers(x, frame):
@@ -74,7 +87,7 @@ def layers(x, frame):
 
 def test_every_operator_in_the_table_matches_pytorch(tmp_path):
     traced = set()
-    for function in (views, arithmetic, layers):
+    for function in (views, arithmetic, layers, mutation_through_a_view, mutation_behind_a_view):
         trace, compiled = lower(function)
         traced |= {node.target for node in trace.calls}
         expected = Function(function)(VECTOR, FRAME).numpy()
@@ -91,13 +104,14 @@ def test_every_operator_in_the_table_matches_pytorch(tmp_path):
     ("function", "cause"),
     [
         (lambda x, frame: [x + torch.randn(4)], "aten.randn.default is not supported"),
+        (lambda x, frame: [functional.dropout(x)], "aten.dropout.default is not supported"),
         (lambda x, frame: [x.half().float()], "PyTorch gives float16"),
         (lambda x, frame: [(frame + frame).float()], "PyTorch gives uint8"),
         (lambda x, frame: [x.view(1, 1, 1, 1, 2, 3, 4) + 1], "aten.view.default, used by"),
         (lambda x, frame: [x if x.sum() > 0 else -x], "torch.export cannot trace"),
         (lambda x, frame: [x.add_(1)], "change nothing"),
     ],
-    ids=["noise", "a cast", "bytes that wrap", "seven axes", "a branch on data", "a changed input"],
+    ids=["noise", "dropout", "cast", "wrapping bytes", "seven axes", "branch", "changed input"],
 )
 def test_what_a_bundle_cannot_do_is_refused(function, cause):
     with pytest.raises(actuon.Error, match=cause):

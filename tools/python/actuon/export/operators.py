@@ -166,7 +166,12 @@ def _pair(sizes: Sequence[int]) -> list[int]:
 OPERATORS: dict[object, Callable[..., Value | list[Value]]] = {
     aten.alias.default: _same,
     aten.clone.default: _same,
+    aten.contiguous.default: _same,
+    aten.to.dtype: _convert,
+    aten.to.device: _convert,
     aten._to_copy.default: _convert,
+    aten.reshape.default: _reshape,
+    aten.flatten.using_ints: _reshape,
     aten.view.default: _reshape,
     aten._unsafe_view.default: _reshape,
     aten.squeeze.dim: _reshape,

@@ -1,6 +1,5 @@
 """Captures a module as a graph of ATen operators that mutate nothing."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from torch.export.graph_signature import InputKind
 
 from actuon import Error
 from actuon.export.errors import explained
+from actuon.export.mutation import remove_mutation
 from actuon.export.sources import recording_sources
 
 
@@ -39,13 +39,10 @@ class Trace:
 
 def capture(module: nn.Module, inputs: Sequence[torch.Tensor]) -> Trace:
     """Traces a module that returns one tensor. Every shape is fixed to that of `inputs`."""
-    with explained("torch.export cannot trace the policy"), warnings.catch_warnings():
-        # PyTorch 2.11 warns of its own use of a deprecated class.
-        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+    with explained("torch.export cannot trace the policy"):
         with torch.no_grad(), recording_sources(module):
             program = torch.export.export(module, tuple(inputs), strict=False)
-        # An empty table removes mutation, and leaves `linear` and `layer_norm` whole.
-        program = program.run_decompositions({})
+        program = remove_mutation(program)
 
     results = program.graph.output_node().all_input_nodes
     signature = program.graph_signature

@@ -1,0 +1,44 @@
+"""Rewrites an exported program so that no operator changes a tensor in place."""
+
+import warnings
+
+import torch
+from torch import fx
+from torch.export import ExportedProgram
+
+aten = torch.ops.aten
+
+_WITHOUT_MUTATION = {aten.add_.Tensor: aten.add.Tensor, aten.relu_.default: aten.relu.default}
+
+
+def remove_mutation(program: ExportedProgram) -> ExportedProgram:
+    """Also removes dropout that is switched off. A changed input or buffer becomes an output."""
+    mutations = [node for node in program.graph.nodes if _may_mutate(node)]
+    # PyTorch's general method traces everything a second time, so the common case is done here.
+    if all(node.target in _WITHOUT_MUTATION and _is_unobserved(node) for node in mutations):
+        for node in mutations:
+            node.target = _WITHOUT_MUTATION[node.target]
+        for node in program.graph.find_nodes(op="call_function", target=aten.dropout.default):
+            if not node.args[2]:
+                node.replace_all_uses_with(node.all_input_nodes[0])
+        return program
+
+    with warnings.catch_warnings():
+        # PyTorch 2.11 warns of its own use of a deprecated class.
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        # An empty table leaves `linear` and `layer_norm` whole.
+        functional: ExportedProgram = program.run_decompositions({})
+    return functional
+
+
+def _may_mutate(node: fx.Node) -> bool:
+    if isinstance(node.target, torch._ops.OpOverload):
+        # Every `torch.tensor` literal ends in `detach_`, which changes no value.
+        return node.target._schema.is_mutable and node.target is not aten.detach_.default
+    return isinstance(node.target, torch._ops.HigherOrderOperator)
+
+
+def _is_unobserved(mutation: fx.Node) -> bool:
+    """Whether the changed tensor is a new result, and so no view, that nothing else reads."""
+    changed = mutation.all_input_nodes[0]
+    return len(changed.users) == 1 and torch.Tag.pointwise in getattr(changed.target, "tags", ())
