@@ -1,13 +1,9 @@
 #include "tools/cli/session.h"
 
-#include <sys/mman.h>
-
 #include <cstdio>
 
 namespace actuon::cli {
 namespace {
-
-constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 
 const actuon_backend* best_backend(std::uint32_t device) {
   const Status cuda = call(actuon_backend_probe, actuon_backend_cuda(), device);
@@ -70,7 +66,8 @@ Result<Session> Session::open(const Invocation& invocation, const Needs& needs) 
   session.backend_ = actuon_backend_name(options.backend);
   session.threads_ = options.threads;
   ACTUON_TRY(call(actuon_measure, &source, &options, &session.memory_));
-  ACTUON_ASSIGN(options.memory, session.map_block(session.memory_.host));
+  ACTUON_TRY(session.pages_->map(session.memory_.host));
+  options.memory = session.pages_->bytes().data();
   options.memory_bytes = session.memory_.host;
 
   actuon_model* model = nullptr;
@@ -79,17 +76,6 @@ Result<Session> Session::open(const Invocation& invocation, const Needs& needs) 
   ACTUON_TRY(call(actuon_policy_open, model, &session.policy_));
   ACTUON_TRY(session.describe());
   return session;
-}
-
-Result<void*> Session::map_block(std::size_t bytes) {
-  // The slack lets the block start on a huge page. It is never touched, so it takes no memory.
-  std::size_t space = bytes + kHugePageBytes;
-  ACTUON_TRY(pages_->map(space));
-  void* block = pages_->bytes().data();
-  std::align(kHugePageBytes, bytes, block, space);
-  // Only advice: a kernel without huge pages refuses it, and small ones serve.
-  madvise(block, bytes, MADV_HUGEPAGE);
-  return block;
 }
 
 Status Session::describe() {

@@ -50,7 +50,6 @@ class Session {
     void operator()(actuon_model* model) const { actuon_model_close(model); }
   };
 
-  Result<void*> map_block(std::size_t bytes);
   Status describe();
 
   // The model lives in the pages, so it is declared after them and closed first.
