@@ -25,6 +25,7 @@ from actuon.export.samples import Observation
 _ROOT = Path(__file__).resolve().parents[2]
 _THREADS = (1, 2)
 _TRIAL_ROUNDS = 3
+_FRESH_PROCESSES = 5
 _TOLERANCE = 2e-5
 # A peer only has to show that it computes the same function.
 _PEER_TOLERANCE = 1e-4
@@ -120,17 +121,25 @@ def time_runtimes(files: Files, observation: Observation, rounds: int) -> list[T
     return [Timing(*entry, own) for entry, own in zip(chosen.items(), times, strict=True)]
 
 
-def measure_process(program: Path, bundle: Path, threads: int) -> list[Target]:
-    """In a fresh process, which holds no Python and no peer."""
+def run_fresh_process(program: Path, bundle: Path, threads: int) -> dict[str, float]:
     command = [str(program), "bench", str(bundle), "--backend", "cpu", "--json"]
     command += ["--threads", str(threads), "--iterations", "1"]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if finished.returncode != 0:
         raise race.BenchError(f"{program} failed: {finished.stderr.strip()}")
-    report = json.loads(finished.stdout)
+    report: dict[str, float] = json.loads(finished.stdout)
+    return report
+
+
+def measure_processes(program: Path, bundle: Path, threads: int) -> list[Target]:
+    """In fresh processes, which hold no Python and no peer."""
+    reports = [run_fresh_process(program, bundle, threads) for _ in range(_FRESH_PROCESSES)]
+    resident = max(report["resident_bytes"] for report in reports)
+    openings = [report["open_ms"] for report in reports]
+    say(f"Opened for {threads} thread(s) in {', '.join(f'{ms:.0f}' for ms in openings)} ms")
     return [
-        Target(f"resident MB, {threads} thread(s)", report["resident_bytes"] / 1e6, 300),
-        Target(f"opening ms, {threads} thread(s)", report["open_ms"], 500),
+        Target(f"resident MB, {threads} thread(s)", resident / 1e6, 300),
+        Target(f"median opening ms, {threads} thread(s)", statistics.median(openings), 500),
     ]
 
 
@@ -168,15 +177,16 @@ def benchmark(program: Path, rounds: int) -> bool:
     observation = standard_cases.make_observation(case, seed=1)
     files = prepare(case, observation, _ROOT / "build/bench")
 
-    timings = time_runtimes(files, observation, rounds)
+    # Before the peers take their gigabytes of the machine's memory.
     targets = []
+    for threads in _THREADS:
+        targets += measure_processes(program, files.bundle, threads)
+    timings = time_runtimes(files, observation, rounds)
     for timing in timings:
         if timing.runner.runtime == runners.ACTUON:
             threads = timing.runner.threads
             ratio = over_onnx_runtime(timing, timings)
             targets.append(Target(f"time over ONNX Runtime's, {threads} thread(s)", ratio, 1))
-            race.wait_until_idle()
-            targets += measure_process(program, files.bundle, threads)
     print_timings(timings)
     print_targets(targets)
     return all(target.met for target in targets)

@@ -62,7 +62,10 @@ def pytorch_runners(checkpoint: Path, observation: Observation, threads: int) ->
     def runner(settings: str, original: Original, one_dnn: bool) -> Runner:
         def predict() -> Chunk:
             torch.set_num_threads(threads)
-            with torch.inference_mode(), torch.backends.mkldnn.flags(enabled=one_dnn):
+            with (
+                torch.inference_mode(),
+                torch.backends.mkldnn.flags(enabled=one_dnn, allow_tf32=None),
+            ):
                 return original.predict_chunk(observation)
 
         return Runner(PYTORCH, settings, threads, predict)
