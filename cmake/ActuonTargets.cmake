@@ -7,6 +7,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# With no build type CMake does not optimise, and a chunk would take many times as long.
+if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+  add_compile_options($<$<CONFIG:>:-O2>)
+endif()
+
 # Include path and warnings, for every target of ours.
 function(actuon_configure target)
   target_include_directories(${target} PUBLIC

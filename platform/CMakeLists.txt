@@ -6,4 +6,5 @@ actuon_runtime_library(actuon_platform
     shared_library.cpp
     status.cpp
     thread.cpp
-  LINKS Threads::Threads ${CMAKE_DL_LIBS})
+  # Firmware in plain C is linked by the C compiler, which does not add the maths library.
+  LINKS Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -1,0 +1,51 @@
+"""Actuon as a part of someone else's CMake project."""
+
+import json
+import os
+import subprocess
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(firmware C)
+add_subdirectory(${ACTUON} actuon EXCLUDE_FROM_ALL)
+add_executable(firmware ${ACTUON}/tools/examples/firmware/main.c)
+target_link_libraries(firmware PRIVATE actuon_cpu)
+"""
+
+
+def configure(repository, build_folder, folder, *options):
+    (folder / "CMakeLists.txt").write_text(PROJECT)
+    # Libraries that the main build had to download are not downloaded again.
+    downloads = [
+        f"-DFETCHCONTENT_SOURCE_DIR_{source.name.removesuffix('-src').upper()}={source}"
+        for source in build_folder.glob("_deps/*-src")
+    ]
+    command = ["cmake", "-S", folder, "-B", folder / "build", "-GNinja", f"-DACTUON={repository}"]
+    environment = os.environ | {"CMAKE_BUILD_TYPE": "", "CXXFLAGS": ""}
+    options = [*downloads, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *options]
+    subprocess.run([*command, *options], env=environment, check=True)
+    return folder / "build"
+
+
+def optimisation_of(build, source):
+    entries = json.loads((build / "compile_commands.json").read_text())
+    (command,) = [entry["command"] for entry in entries if entry["file"].endswith(source)]
+    return [flag for flag in command.split() if flag.startswith("-O")]
+
+
+def test_a_project_in_c_alone_links_and_gives_the_same_actions(
+    repository, build_folder, demo_bundle, tmp_path
+):
+    build = configure(repository, build_folder, tmp_path)
+    assert optimisation_of(build, "kernels/portable.cpp") == ["-O2"]
+    assert optimisation_of(build, "firmware/main.c") == []
+    subprocess.run(["cmake", "--build", build], check=True)
+
+    theirs = subprocess.check_output([build / "firmware", demo_bundle])
+    assert len(theirs.splitlines()) == 30
+    assert theirs == subprocess.check_output([build_folder / "bin/actuon_firmware", demo_bundle])
+
+
+def test_a_projects_own_optimisation_stands(repository, build_folder, tmp_path):
+    build = configure(repository, build_folder, tmp_path, "-DCMAKE_CXX_FLAGS=-Os")
+    assert optimisation_of(build, "kernels/portable.cpp") == ["-Os"]
