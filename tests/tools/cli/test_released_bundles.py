@@ -1,0 +1,41 @@
+"""Bundles of each released format version open whole. The files are never exported again."""
+
+from pathlib import Path
+
+import pytest
+
+RELEASED = Path(__file__).with_name("released")
+
+BUNDLES = {
+    # The demo: a camera, a trained ResNet and a queue of actions.
+    "version-1/arm.actuon": {
+        "content_id": "372c031a8c83f61080c3d36a3654916c",
+        "playback": "queue",
+        "actions_per_chunk": 10,
+        "cases": 2,
+    },
+    # Random weights: an environment state, pre-norm, GELU and temporal ensembling.
+    "version-1/ensemble.actuon": {
+        "content_id": "e3c4d7fb48843e33f7078972bb7f5d2e",
+        "playback": "ensemble",
+        "actions_per_chunk": 1,
+        "cases": 2,
+    },
+}
+
+
+@pytest.mark.parametrize("name", BUNDLES)
+def test_its_signature_and_provenance_are_read(actuon, name):
+    description = actuon.json("inspect", RELEASED / name, "--steps")
+    assert {key: description[key] for key in BUNDLES[name]} == BUNDLES[name]
+    assert description["metadata"]["lerobot_version"] == "0.6.1"
+    assert [joint["spread"] > 0 for joint in description["joints"]] == [True] * 3
+    assert "policy.model.action_head" in description["steps"][-1]["modules"]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
+@pytest.mark.parametrize("name", BUNDLES)
+def test_it_still_gives_pytorchs_answers(request, name, backend):
+    actuon = request.getfixturevalue("actuon_on_vgpu" if backend == "cuda" else "actuon")
+    report = actuon.json("verify", RELEASED / name, "--backend", backend)
+    assert (report["passed"], report["cases"]) == (True, BUNDLES[name]["cases"])
