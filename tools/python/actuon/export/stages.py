@@ -55,7 +55,7 @@ def run(
         error = _check(temporary, cases)
         report(f"  largest error {error:.1e} in normalised units, tolerance {cases.tolerance:.1e}")
         size = temporary.stat().st_size
-    report(f"Wrote {output}: {size / 1e6:.1f} MB")
+    report(f"Wrote {output}: {size / 1e6:.2f} MB")
 
 
 def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: Cases) -> None:
