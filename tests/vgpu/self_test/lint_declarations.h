@@ -17,6 +17,8 @@ int __syncthreads_and(int predicate);
 int __syncthreads_count(int predicate);
 int __syncthreads_or(int predicate);
 
+size_t __cvta_generic_to_shared(const void* pointer);
+
 int __all_sync(unsigned members, int predicate);
 unsigned __ballot_sync(unsigned members, int predicate);
 int __reduce_add_sync(unsigned members, int value);
