@@ -9,17 +9,10 @@
 
 #include "actuon.h"
 #include "platform/pages.h"
+#include "tools/call.h"
 #include "tools/cli/commands.h"
 
 namespace actuon::cli {
-
-/// Calls a function of the C API, whose last parameter is the error.
-template <typename Function, typename... Arguments>
-Status call(Function function, Arguments... arguments) {
-  actuon_error error;
-  const actuon_status status = function(arguments..., &error);
-  return status == ACTUON_OK ? ok() : Status(static_cast<Code>(status), "%s", error.message);
-}
 
 actuon_source source_of(const std::string& path);
 

@@ -3,18 +3,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "tools/call.h"
+
 namespace actuon::kit {
-namespace {
-
-/// Calls a function of the C API, whose last parameter is the error.
-template <typename Function, typename... Arguments>
-Status call(Function function, Arguments... arguments) {
-  actuon_error error;
-  const actuon_status status = function(arguments..., &error);
-  return status == ACTUON_OK ? ok() : Status(static_cast<Code>(status), "%s", error.message);
-}
-
-}  // namespace
 
 Result<CpuPolicy> CpuPolicy::open(const std::string& path, const Signature& signature) {
   actuon_source source = ACTUON_INIT(actuon_source);
