@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
 #include <system_error>
+
+#include "platform/clock.h"
 
 namespace actuon::python {
 namespace {
@@ -17,10 +18,6 @@ std::span<std::byte> map_memory(std::size_t bytes) {
     throw Failure("the policy needs " + std::to_string(bytes) + " bytes of host memory: " + cause);
   }
   return {static_cast<std::byte*>(start), bytes};
-}
-
-std::int64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace
@@ -76,7 +73,7 @@ void Session::set_task(const char* task) {
 
 void Session::step(const actuon_observation& observation, std::span<float> action) {
   const auto turn = take_turn();
-  checked(actuon_step, policy_, &observation, tick_, now_ns(), action.data(), action.size(),
+  checked(actuon_step, policy_, &observation, tick_, monotonic_ns(), action.data(), action.size(),
           nullptr);
   ++tick_;
 }
