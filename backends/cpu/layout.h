@@ -8,10 +8,6 @@
 
 namespace actuon::cpu {
 
-constexpr Index divide_up(Index value, Index divisor) {
-  return (value + divisor - 1) / divisor;
-}
-
 constexpr Index round_up(Index value, Index multiple) {
   return divide_up(value, multiple) * multiple;
 }

@@ -20,10 +20,6 @@ struct Extent {
 /// Of a matmul, a convolution or attention.
 Extent extent_of(const Step& step);
 
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) {
-  return (count + size - 1) / size;
-}
-
 struct Candidate {
   Kernel kernel;
   // For the operators that have an `Extent`: the part of it that one block computes, and with how

@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "backends/cuda/candidates.h"
-
 namespace actuon::cuda {
 namespace {
 

@@ -26,6 +26,10 @@ constexpr int kMaxRank = 6;
 /// No buffer or view has more elements, so element offsets fit in 32 bits on every backend.
 constexpr std::int64_t kMaxElements = 0x7fffffff;
 
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) {
+  return (count + size - 1) / size;
+}
+
 /// Up to `kMaxRank` sizes or strides, outermost first.
 struct Dims {
   int rank = 0;
