@@ -35,4 +35,17 @@ target_link_options(actuon_vgpu PRIVATE LINKER:-z,nodelete
 set_target_properties(actuon_vgpu PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/vgpu)
 
+# actuon_on_virtual_devices(TEST SUITE DEVICES...): runs SUITE of a test that links the virtual GPU
+# again on each of DEVICES, and its suite "no device" on none.
+function(actuon_on_virtual_devices test suite)
+  # Unlike the default RUNPATH, an RPATH wins over a real driver on LD_LIBRARY_PATH.
+  target_link_options(${test} PRIVATE LINKER:--disable-new-dtags)
+  foreach(device ${ARGN})
+    add_test(NAME ${test}_${device} COMMAND ${test} --test-suite=${suite})
+    set_tests_properties(${test}_${device} PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=${device})
+  endforeach()
+  add_test(NAME ${test}_none COMMAND ${test} "--test-suite=no device" --no-skip)
+  set_tests_properties(${test}_none PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=none)
+endfunction()
+
 add_subdirectory(self_test)

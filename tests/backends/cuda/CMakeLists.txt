@@ -22,12 +22,4 @@ actuon_test(cuda_test
   SOURCES executor_test.cpp failures_test.cpp kernels_test.cpp support.cpp
   LINKS actuon_conformance actuon_cuda actuon_vgpu
   ENVIRONMENT ACTUON_VGPU_DEVICE=orin)
-# Unlike the default RUNPATH, an RPATH wins over a real driver on LD_LIBRARY_PATH.
-target_link_options(cuda_test PRIVATE LINKER:--disable-new-dtags)
-
-foreach(device h100 a100 thor)
-  add_test(NAME cuda_test_${device} COMMAND cuda_test --test-suite=conformance)
-  set_tests_properties(cuda_test_${device} PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=${device})
-endforeach()
-add_test(NAME cuda_test_none COMMAND cuda_test "--test-suite=no device" --no-skip)
-set_tests_properties(cuda_test_none PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=none)
+actuon_on_virtual_devices(cuda_test conformance h100 a100 thor)

@@ -21,12 +21,4 @@ actuon_test(vgpu_test
   ENVIRONMENT ACTUON_VGPU_DEVICE=h100)
 target_compile_definitions(vgpu_test PRIVATE
   ACTUON_VGPU_KERNELS="${fatbin}" ACTUON_VGPU_NEWEST=${newest})
-# Unlike the default RUNPATH, an RPATH wins over a real driver on LD_LIBRARY_PATH.
-target_link_options(vgpu_test PRIVATE LINKER:--disable-new-dtags)
-
-foreach(device a100 orin thor)
-  add_test(NAME vgpu_test_${device} COMMAND vgpu_test --test-suite=kernels)
-  set_tests_properties(vgpu_test_${device} PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=${device})
-endforeach()
-add_test(NAME vgpu_test_none COMMAND vgpu_test "--test-suite=no device" --no-skip)
-set_tests_properties(vgpu_test_none PROPERTIES ENVIRONMENT ACTUON_VGPU_DEVICE=none)
+actuon_on_virtual_devices(vgpu_test kernels a100 orin thor)
