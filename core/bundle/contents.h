@@ -67,6 +67,35 @@ struct MetadataEntry {
   const char* value = "";
 };
 
+/// Where the program reads the tokens that the bundle's text section makes of a task.
+struct PromptInputs {
+  BufferId tokens = kNoBuffer;  ///< Int32, with padding.
+  BufferId mask = kNoBuffer;    ///< Float32, as many: 1 for a token, and 0 for padding.
+
+  bool present() const { return tokens != kNoBuffer; }
+};
+
+/// How the pull toward the previous chunk fades between the hand-over and the horizon.
+enum class GuidanceSchedule : std::uint8_t { Zeros, Ones, Linear, Exponential };
+constexpr int kGuidanceScheduleCount = 4;
+
+/// LeRobot's `RTCConfig`, with its defaults.
+struct GuidanceSettings {
+  GuidanceSchedule schedule = GuidanceSchedule::Linear;
+  std::uint32_t horizon = 10;  ///< Actions from this one on are free.
+  float max_weight = 10;
+};
+
+/// Where the program reads what real-time chunking needs. All are float32.
+struct GuidanceInputs {
+  BufferId previous = kNoBuffer;    ///< [chunk_length, joints], in robot units.
+  BufferId weights = kNoBuffer;     ///< [chunk_length]. Zeros leave a chunk unguided.
+  BufferId max_weight = kNoBuffer;  ///< One value.
+  GuidanceSettings defaults;        ///< The checkpoint's.
+
+  bool present() const { return previous != kNoBuffer; }
+};
+
 struct Signature {
   const char* policy = "";      ///< LeRobot's policy type.
   const char* robot_type = "";  ///< Empty if unknown.
@@ -83,9 +112,18 @@ struct Signature {
   BufferId key_buffer = kNoBuffer;
   BufferId draws_buffer = kNoBuffer;
   std::span<const Carried> carried;
+  PromptInputs prompt;
+  const char* fixed_task = nullptr;  ///< If set, the one task that the bundle takes.
+  GuidanceInputs guidance;
 };
 
-enum class Trigger : std::uint8_t { Reset, Tick, FirstChunk, Chunk };
+enum class Trigger : std::uint8_t {
+  Reset,
+  Tick,
+  FirstChunk,
+  Chunk,
+  Prompt,  ///< A chunk whose prompt is not that of the last since the reset, or is the first.
+};
 
 struct ScheduleEntry {
   Trigger trigger = Trigger::Chunk;
@@ -112,6 +150,9 @@ struct TestCall {
   std::span<const std::uint32_t> inputs;  ///< For each input of the signature, an index of `blobs`.
   std::span<const float> expected;        ///< PyTorch's action or chunk, in robot units.
   std::span<const float> draws;           ///< The values of every draw in order, or none.
+  const char* task = nullptr;             ///< If set, it is the task from this call on.
+  std::span<const float> previous;        ///< The actions that guide a `PredictChunk`, or none.
+  std::uint32_t delay = 0;
 };
 
 /// Calls that follow a reset.

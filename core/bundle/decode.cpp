@@ -71,7 +71,7 @@ Result<Operator> pointwise_of(const stored::Pointwise& source) {
 
 Result<Operator> operator_of(const stored::Step& step) {
   if (const auto* op = step.op_as_Matmul()) {
-    return Operator(Matmul{epilogue_in(*op)});
+    return Operator(Matmul{epilogue_in(*op), op->paired()});
   }
   if (const auto* op = step.op_as_Convolution()) {
     return Operator(Convolution{window_of(*op->window()), op->groups(), epilogue_in(*op)});

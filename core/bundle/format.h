@@ -20,11 +20,20 @@ constexpr std::uint64_t kHalfOperandsFeature = 1;
 constexpr std::uint64_t kIntegerExpressionsFeature = 2;
 /// The signature has a history, draws or carried tensors.
 constexpr std::uint64_t kEpisodeFeature = 4;
+/// A matmul has scales, or a gather has uint8 data.
+constexpr std::uint64_t kByteWeightsFeature = 8;
+/// A matmul has its columns in pairs.
+constexpr std::uint64_t kPairedColumnsFeature = 16;
+/// The signature has a prompt or a fixed task.
+constexpr std::uint64_t kTaskFeature = 32;
+/// The signature has guidance.
+constexpr std::uint64_t kGuidanceFeature = 64;
 
 /// The bits of `Header::required_features` that this runtime has. A writer sets a bit when an
 /// earlier runtime would misread the bundle, or take it for a damaged one.
-constexpr std::uint64_t kKnownFeatures =
-    kHalfOperandsFeature | kIntegerExpressionsFeature | kEpisodeFeature;
+constexpr std::uint64_t kKnownFeatures = kHalfOperandsFeature | kIntegerExpressionsFeature |
+                                         kEpisodeFeature | kByteWeightsFeature |
+                                         kPairedColumnsFeature | kTaskFeature | kGuidanceFeature;
 
 /// The header and table fill one page, and every section starts on a page.
 constexpr std::size_t kPageBytes = 4096;
@@ -34,7 +43,13 @@ constexpr std::size_t kMaxSections = 64;
 constexpr std::size_t kWeightAlignment = 64;
 
 /// A reader checks and then skips a kind that it does not know.
-enum class SectionKind : std::uint32_t { Program = 1, Weights = 2, TestCases = 3, Provenance = 4 };
+enum class SectionKind : std::uint32_t {
+  Program = 1,
+  Weights = 2,
+  TestCases = 3,
+  Provenance = 4,
+  Text = 5,
+};
 
 struct SectionEntry {
   SectionKind kind;

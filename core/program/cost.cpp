@@ -4,8 +4,8 @@ namespace actuon {
 namespace {
 
 std::uint64_t flops_per_element(const Operator& op, std::span<const View> inputs) {
-  if (std::holds_alternative<Matmul>(op)) {
-    return 2 * inputs[Matmul::kLeft].shape[2];
+  if (const auto* matmul = std::get_if<Matmul>(&op)) {
+    return (matmul->paired ? 4 : 2) * inputs[Matmul::kLeft].shape[2];
   }
   if (std::holds_alternative<Convolution>(op)) {
     const Dims& weight = inputs[Convolution::kWeight].shape;

@@ -44,10 +44,18 @@ struct Epilogue {
 };
 
 /// left [batch, rows, depth], right [batch, columns, depth] -> [batch, rows, columns]. The two
-/// are of one float type.
+/// are of one float type, unless the step has one more slot, `kScales`. Then `right` is uint8, and
+/// stands for `(right - kByteOfZero) * scales[column]`, with float32 scales [columns].
 struct Matmul {
-  enum Slot { kLeft, kRight };
+  enum Slot { kLeft, kRight, kScales = Epilogue::kSlotCount };
+  static constexpr int kByteOfZero = 128;
+
   Epilogue epilogue;
+  /// If set, the output has half as many columns as `right`: of each two neighbouring sums, the
+  /// first is the epilogue's `x` and the second its `gate`. The bias and gate slots stay empty.
+  bool paired = false;
+
+  static constexpr bool has_scales(std::span<const View> inputs) { return inputs.size() > kScales; }
   bool operator==(const Matmul&) const = default;
 };
 
@@ -265,8 +273,8 @@ struct TopK {
 
 /// data [outer, length, inner], int32 indices [outer, count, inner] -> [outer, count, inner], whose
 /// element `[o, i, n]` has the bits of `data[o, indices[o, i, n], n]`. The data and output are of
-/// one type, a float or int32. An index that is not from 0 to `length - 1` gives NaN or
-/// `kNotAnInteger`.
+/// any one type. An index that is not from 0 to `length - 1` gives NaN or `kNotAnInteger`. Uint8
+/// has neither and gives 0, so a table of bytes relies on the gathering of its scales to be loud.
 struct Gather {
   enum Slot { kData, kIndices, kSlotCount };
   bool operator==(const Gather&) const = default;

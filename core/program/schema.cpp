@@ -114,13 +114,27 @@ Result<Dims> slide(const Window& window, const Dims& size, const Dims& input) {
 }
 
 Result<TensorType> infer(const Matmul& op, Inputs inputs) {
-  ACTUON_TRY(check_slot_count(inputs, Epilogue::kSlotCount));
+  const bool scaled = Matmul::has_scales(inputs);
+  ACTUON_TRY(check_slot_count(inputs, Epilogue::kSlotCount + (scaled ? 1 : 0)));
   const View& left = inputs[Matmul::kLeft];
   const View& right = inputs[Matmul::kRight];
+  const DType right_type = scaled ? DType::U8 : left.type;
   ACTUON_TRY(check_operand("left", left, kAnyFloat, 3));
-  ACTUON_TRY(check_operand("right", right, left.type, 3));
-  ACTUON_TRY(check_fit("right", right, left.type, {left.shape[0], right.shape[1], left.shape[2]}));
-  return after_epilogue(op.epilogue, inputs, {left.shape[0], left.shape[1], right.shape[1]});
+  ACTUON_TRY(check_operand("right", right, right_type, 3));
+  const std::int64_t columns = right.shape[1];
+  ACTUON_TRY(check_fit("right", right, right_type, {left.shape[0], columns, left.shape[2]}));
+  if (scaled) {
+    ACTUON_TRY(check_operand("scales", inputs[Matmul::kScales], DType::F32, 1));
+    ACTUON_TRY(check_fit("scales", inputs[Matmul::kScales], DType::F32, {columns}));
+  }
+  if (op.paired && columns % 2 != 0) {
+    return invalid_argument("right: expected columns in pairs, got %" PRId64, columns);
+  }
+  if (op.paired && (inputs[Epilogue::kBias].present() || inputs[Epilogue::kGate].present())) {
+    return invalid_argument("expected no bias or gate with columns in pairs, got one");
+  }
+  return after_epilogue(op.epilogue, inputs,
+                        {left.shape[0], left.shape[1], op.paired ? columns / 2 : columns});
 }
 
 Result<TensorType> infer(const Convolution& op, Inputs inputs) {
@@ -323,7 +337,7 @@ Result<TensorType> infer(const Gather& /*op*/, Inputs inputs) {
   const View& data = inputs[Gather::kData];
   const View& indices = inputs[Gather::kIndices];
   ACTUON_TRY(check_operand("data", data, data.type, 3));
-  ACTUON_TRY(check_float_or_int32("data", data.type));
+  ACTUON_TRY(check_enum("type", data.type, kDTypeCount).within("data"));
   ACTUON_TRY(check_operand("indices", indices, DType::I32, 3));
   const Dims shape{data.shape[0], indices.shape[1], data.shape[2]};
   ACTUON_TRY(check_fit("indices", indices, DType::I32, shape));

@@ -35,6 +35,8 @@ struct Episode {
   BufferId key = kNoBuffer;
   BufferId supplied = kNoBuffer;
   std::vector<Tensor> carried;
+  PromptInputs prompt;
+  GuidanceInputs guidance;
 };
 
 /// A finished graph and its inputs, in order.

@@ -93,7 +93,7 @@ class Encoder {
 
   Offset<stored::Matmul> encode(const Matmul& op) {
     const stored::Epilogue epilogue = store(op.epilogue);
-    return stored::CreateMatmul(builder_, &epilogue, byte_of(op.epilogue.result));
+    return stored::CreateMatmul(builder_, &epilogue, byte_of(op.epilogue.result), op.paired);
   }
 
   Offset<stored::Convolution> encode(const Convolution& op) {
