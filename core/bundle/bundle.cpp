@@ -42,6 +42,19 @@ Status load_tests(const Container& container, Arena& arena, Bundle& bundle) {
   return verify_tests(bundle.tests, bundle.signature).within("test cases");
 }
 
+Status load_text(const Container& container, Arena& arena, Bundle& bundle) {
+  const SectionEntry* section = container.find(SectionKind::Text);
+  if (bundle.signature.prompt.present() != (section != nullptr)) {
+    return invalid_bundle("expected a prompt and a text section, or neither; got only the %s",
+                          section == nullptr ? "prompt" : "section");
+  }
+  if (section == nullptr) {
+    return ok();
+  }
+  ACTUON_ASSIGN(bundle.text, container.load(*section, arena));
+  return ok();
+}
+
 Result<Bundle> load_bundle(const Container& container, bool keep_tests, Arena& arena) {
   const SectionEntry& section = *container.find(SectionKind::Program);
   const SectionEntry& weights = *container.find(SectionKind::Weights);
@@ -58,11 +71,14 @@ Result<Bundle> load_bundle(const Container& container, bool keep_tests, Arena& a
   ACTUON_TRY(check_weight_offsets(bundle, weights.bytes));
   ACTUON_TRY(verify_signature(bundle.signature, program).within("signature"));
   ACTUON_TRY(verify_schedule(bundle.schedule, bundle.signature, program).within("schedule"));
+  ACTUON_TRY(load_text(container, arena, bundle));
   if (keep_tests) {
     ACTUON_TRY(load_tests(container, arena, bundle));
   }
+  // The same program on other tables is another policy.
+  const SectionEntry* text = container.find(SectionKind::Text);
   std::snprintf(bundle.content_id.data(), bundle.content_id.size(), "%016" PRIx64 "%016" PRIx64,
-                section.checksum, weights.checksum);
+                section.checksum ^ (text == nullptr ? 0 : text->checksum), weights.checksum);
   return bundle;
 }
 
@@ -98,6 +114,7 @@ Status BundleWeights::finish() {
   for (const SectionEntry& section : container_.sections()) {
     const bool checked = section.kind == SectionKind::Program ||
                          section.kind == SectionKind::Weights ||
+                         section.kind == SectionKind::Text ||
                          (section.kind == SectionKind::TestCases && bundle_.tests_kept);
     if (!checked) {
       ACTUON_TRY(container_.check(section));

@@ -10,6 +10,8 @@
 
 namespace actuon {
 
+class Prompt;
+
 /// Everything of a bundle but its weights, verified and held in an arena.
 struct Bundle {
   Program program;
@@ -19,6 +21,9 @@ struct Bundle {
   bool tests_kept = false;
   std::span<const std::uint64_t> weight_offsets;  ///< By buffer.
   std::array<char, 33> content_id{};
+  /// The text section, and what it says. They are there if the signature has a prompt.
+  std::span<const std::byte> text;
+  const Prompt* prompt = nullptr;
 
   /// Uses `Program::scratch_bytes` beyond what it keeps.
   static Result<Bundle> load(const Container& container, bool keep_tests, Arena& arena);

@@ -20,6 +20,8 @@ const char* name_of(SectionKind kind) {
       return "test-case";
     case SectionKind::Provenance:
       return "provenance";
+    case SectionKind::Text:
+      return "text";
   }
   return "optional";
 }

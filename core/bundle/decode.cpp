@@ -1,5 +1,7 @@
 #include "core/bundle/decode.h"
 
+#include <cstring>
+
 #include "core/bundle/bundle_generated.h"
 
 namespace actuon {
@@ -38,6 +40,15 @@ Status decode_dims(const flatbuffers::Vector<std::int32_t>* values, Dims& dims) 
     dims.push_back(value);
   }
   return ok();
+}
+
+/// Null if there is none.
+Result<const char*> task_of(const flatbuffers::String* task) {
+  if (task != nullptr && std::strlen(task->c_str()) != task->size()) {
+    return invalid_bundle("expected a task with no NUL character, got one at byte %zu",
+                          std::strlen(task->c_str()));
+  }
+  return task == nullptr ? nullptr : task->c_str();
 }
 
 Window::Axes axes_of(const stored::Axes& axes) {
@@ -225,6 +236,17 @@ class Decoder {
     if (source.carried() != nullptr) {
       ACTUON_TRY(decode(*source.carried(), signature.carried));
     }
+    if (const stored::PromptInputs* prompt = source.prompt()) {
+      signature.prompt = {prompt->tokens(), prompt->mask()};
+    }
+    ACTUON_ASSIGN(signature.fixed_task, task_of(source.fixed_task()));
+    if (const stored::GuidanceInputs* guidance = source.guidance()) {
+      signature.guidance = {guidance->previous(),
+                            guidance->weights(),
+                            guidance->max_weight(),
+                            {GuidanceSchedule{guidance->default_schedule()},
+                             guidance->default_horizon(), guidance->default_max_weight()}};
+    }
     ACTUON_TRY(decode(*source.inputs(), signature.inputs));
     ACTUON_TRY(decode(*source.joints(), signature.joints));
     return decode(*source.metadata(), signature.metadata);
@@ -252,6 +274,11 @@ class Decoder {
     if (source.draws() != nullptr) {
       call.draws = span_of(*source.draws());
     }
+    ACTUON_ASSIGN(call.task, task_of(source.task()));
+    if (source.previous() != nullptr) {
+      call.previous = span_of(*source.previous());
+    }
+    call.delay = source.delay();
     return ok();
   }
 

@@ -58,7 +58,9 @@ Status check_inputs(const Signature& signature, const Program& program) {
   const std::size_t all =
       std::count_if(program.buffers().begin(), program.buffers().end(),
                     [](const Buffer& buffer) { return buffer.kind == BufferKind::Input; });
-  const std::size_t others = signature.carried.size() + (signature.draws.empty() ? 0 : 2);
+  const std::size_t others = signature.carried.size() + (signature.draws.empty() ? 0 : 2) +
+                             (signature.prompt.present() ? 2 : 0) +
+                             (signature.guidance.present() ? 3 : 0);
   const std::size_t buffers = all - std::min(all, others);
   if (inputs.size() != buffers || inputs.size() > kMaxInputs) {
     return invalid_bundle("expected one input for each of %zu input buffers, up to %zu; got %zu",
@@ -110,9 +112,29 @@ Status check_carried(const Carried& tensor, const Program& program) {
   return check_binding(program, tensor.output, BufferKind::Output, DType::F32, shape);
 }
 
+Status check_prompt(const PromptInputs& prompt, const Program& program) {
+  if (!prompt.present()) {
+    return ok();
+  }
+  const std::span<const Buffer> buffers = program.buffers();
+  const Dims shape{prompt.tokens < buffers.size() ? buffers[prompt.tokens].elements : 1};
+  ACTUON_TRY(check_binding(program, prompt.tokens, BufferKind::Input, DType::I32, shape));
+  return check_binding(program, prompt.mask, BufferKind::Input, DType::F32, shape);
+}
+
+Status check_guidance(const GuidanceInputs& guidance, const Dims& chunk, const Program& program) {
+  if (!guidance.present()) {
+    return ok();
+  }
+  ACTUON_TRY(check_binding(program, guidance.previous, BufferKind::Input, DType::F32, chunk));
+  ACTUON_TRY(check_binding(program, guidance.weights, BufferKind::Input, DType::F32, {chunk[0]}));
+  ACTUON_TRY(check_binding(program, guidance.max_weight, BufferKind::Input, DType::F32, {1}));
+  return verify_guidance(guidance.defaults);
+}
+
 /// Then, as there are as many bindings as input buffers, the runtime writes each of those once.
 Status check_distinct_buffers(const Signature& signature) {
-  std::array<BufferId, kMaxInputs + 2 * kMaxCarried + 3> buffers{};
+  std::array<BufferId, kMaxInputs + 2 * kMaxCarried + 8> buffers{};
   auto end = buffers.begin();
   *end++ = signature.chunk_buffer;
   for (const Input& input : signature.inputs) {
@@ -125,6 +147,15 @@ Status check_distinct_buffers(const Signature& signature) {
   if (!signature.draws.empty()) {
     *end++ = signature.key_buffer;
     *end++ = signature.draws_buffer;
+  }
+  if (signature.prompt.present()) {
+    *end++ = signature.prompt.tokens;
+    *end++ = signature.prompt.mask;
+  }
+  if (signature.guidance.present()) {
+    *end++ = signature.guidance.previous;
+    *end++ = signature.guidance.weights;
+    *end++ = signature.guidance.max_weight;
   }
   std::sort(buffers.begin(), end);
   const auto twice = std::adjacent_find(buffers.begin(), end);
@@ -164,6 +195,24 @@ Status check_reads_no_input(const Method& method, const Program& program) {
   return ok();
 }
 
+/// Its results serve many chunks, so anything else that it read would go stale.
+Status check_reads_only_prompt(const Method& method, const PromptInputs& prompt,
+                               const Program& program) {
+  if (!prompt.present()) {
+    return invalid_bundle("method %s runs on a new prompt, but there is no prompt", method.name);
+  }
+  for (const Step& step : method.steps) {
+    for (const View& input : step.inputs) {
+      if (input.present() && program.buffers()[input.buffer].kind == BufferKind::Input &&
+          input.buffer != prompt.tokens && input.buffer != prompt.mask) {
+        return invalid_bundle("method %s runs on a new prompt, but reads another input",
+                              method.name);
+      }
+    }
+  }
+  return ok();
+}
+
 Status check_written(BufferId buffer, const Schedule& schedule, const Program& program) {
   std::int64_t written = 0;
   for (const ScheduleEntry& entry : schedule.entries) {
@@ -178,6 +227,21 @@ Status check_written(BufferId buffer, const Schedule& schedule, const Program& p
   if (written < elements) {
     return invalid_bundle("a chunk writes %" PRId64 " of its %" PRId64 " values", written,
                           elements);
+  }
+  return ok();
+}
+
+Status check_call_guidance(const TestCall& call, const Signature& signature) {
+  if (call.previous.empty()) {
+    return ok();
+  }
+  if (call.kind != CallKind::PredictChunk || !signature.guidance.present()) {
+    return invalid_bundle("only a whole chunk of a policy with guidance has previous actions");
+  }
+  const std::size_t joints = signature.joints.size();
+  if (call.previous.size() % joints != 0 || call.previous.size() > call.expected.size()) {
+    return invalid_bundle("expected up to %u previous actions of %zu values, got %zu values",
+                          signature.chunk_length, joints, call.previous.size());
   }
   return ok();
 }
@@ -197,6 +261,10 @@ Status check_call(const TestCall& call, const TestCases& tests, const Signature&
     return invalid_bundle("expected %zu drawn values or none, got %zu",
                           value_count(signature.draws), call.draws.size());
   }
+  if (call.task != nullptr && !signature.prompt.present() && signature.fixed_task == nullptr) {
+    return invalid_bundle("a call has a task, but the policy reads no text");
+  }
+  ACTUON_TRY(check_call_guidance(call, signature));
   for (std::size_t index = 0; index < call.inputs.size(); ++index) {
     const Input& input = signature.inputs[index];
     const std::size_t bytes = input.tick_bytes();
@@ -218,6 +286,17 @@ Status verify_draws(std::span<const Draw> draws) {
     ACTUON_TRY(check_draw(draws[index]).within("draw %zu", index));
   }
   return check_shape({static_cast<std::int64_t>(value_count(draws))}).within("all draws");
+}
+
+Status verify_guidance(const GuidanceSettings& settings) {
+  if (static_cast<int>(settings.schedule) >= kGuidanceScheduleCount) {
+    return unsupported("schedule number %d is unknown to this runtime",
+                       static_cast<int>(settings.schedule));
+  }
+  if (!is_positive(settings.max_weight)) {
+    return invalid_bundle("expected a positive max_weight, got %g", settings.max_weight);
+  }
+  return ok();
 }
 
 Status verify_signature(const Signature& signature, const Program& program) {
@@ -246,6 +325,8 @@ Status verify_signature(const Signature& signature, const Program& program) {
   const Dims chunk{signature.chunk_length, static_cast<std::int64_t>(signature.joints.size())};
   ACTUON_TRY(check_binding(program, signature.chunk_buffer, BufferKind::Output, DType::F32, chunk)
                  .within("the chunk"));
+  ACTUON_TRY(check_prompt(signature.prompt, program).within("the prompt"));
+  ACTUON_TRY(check_guidance(signature.guidance, chunk, program).within("guidance"));
   return check_distinct_buffers(signature);
 }
 
@@ -257,7 +338,7 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
                           schedule.entries.size());
   }
   for (const ScheduleEntry& entry : schedule.entries) {
-    if (entry.trigger > Trigger::Chunk) {
+    if (entry.trigger > Trigger::Prompt) {
       return unsupported("trigger number %d is unknown to this runtime",
                          static_cast<int>(entry.trigger));
     }
@@ -267,6 +348,9 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
     const Method& method = program.methods()[entry.method];
     if (entry.trigger == Trigger::Reset) {
       ACTUON_TRY(check_reads_no_input(method, program));
+    }
+    if (entry.trigger == Trigger::Prompt) {
+      ACTUON_TRY(check_reads_only_prompt(method, signature.prompt, program));
     }
   }
   for (const Carried& tensor : signature.carried) {

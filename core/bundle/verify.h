@@ -10,8 +10,9 @@ constexpr std::size_t kMaxDraws = 1 << 16;
 constexpr std::size_t kMaxCarried = 256;
 constexpr std::size_t kMaxScheduleEntries = 256;
 
-/// The part of `verify_signature` that needs no program.
+/// The parts of `verify_signature` that need no program.
 Status verify_draws(std::span<const Draw> draws);
+Status verify_guidance(const GuidanceSettings& settings);
 
 Status verify_signature(const Signature& signature, const Program& program);
 

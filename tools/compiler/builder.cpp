@@ -73,8 +73,9 @@ Result<Value> Builder::input(Feature feature) {
     }
   }
   if (graph_.inputs().size() != features_.size()) {
-    return invalid_argument("input %s: expected it before any draw or carried tensor",
-                            feature.name.c_str());
+    return invalid_argument(
+        "input %s: expected it before any draw, carried tensor, prompt or guidance",
+        feature.name.c_str());
   }
   const Dims shape =
       feature.history > 1 ? extended({feature.history}, feature.shape) : feature.shape;

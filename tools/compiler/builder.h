@@ -36,6 +36,8 @@ struct Episode {
   BufferId supplied = kNoBuffer;
   std::vector<Tensor> carried;
   PromptInputs prompt;
+  /// The prompt holds the state, so nothing that is computed from it outlasts a chunk.
+  bool prompt_changes_every_chunk = false;
   GuidanceInputs guidance;
 };
 
@@ -44,6 +46,18 @@ struct Traced {
   Graph graph;
   std::vector<Feature> features;
   Episode episode;
+};
+
+struct PromptValues {
+  Value tokens;  ///< Int32 [length].
+  Value mask;    ///< Float32 [length]: 1 for a token, and 0 for padding.
+};
+
+/// As `GuidanceInputs`.
+struct GuidanceValues {
+  Value previous;
+  Value weights;
+  Value max_weight;
 };
 
 /// Each list has one entry for each spatial axis.
@@ -67,7 +81,7 @@ class Builder {
   /// Goes back to one, for another iteration of its loop.
   Status resume_source(SourceId source) { return graph_.resume_source(source); }
 
-  /// With a history, the value has the ticks as its first axis. Inputs precede the next two.
+  /// With a history, the value has the ticks as its first axis. Inputs precede the rest here.
   Result<Value> input(Feature feature);
   /// All the draws of a chunk, in LeRobot's order. One step makes all that are alike.
   Result<std::vector<Value>> draws(std::span<const Draw> draws);
@@ -75,6 +89,10 @@ class Builder {
   Result<Value> carried(std::string name, const Dims& shape);
   /// Leaves `next` in that tensor for the next chunk.
   Status carry(const std::string& name, const Value& next);
+  /// What the bundle's text section makes of the task, and with `every_chunk` of the state too.
+  Result<PromptValues> prompt(std::int64_t length, bool every_chunk = false);
+  /// What real-time chunking reads.
+  Result<GuidanceValues> guidance(std::int64_t chunk_length, std::int64_t joints);
 
   /// Copies the elements that `layout` addresses in `data`. Its strides may be negative.
   Result<Value> constant(const std::byte* data, const View& layout);
@@ -135,6 +153,8 @@ class Builder {
 
  private:
   Status check_source(const char* operation) const;
+  /// Also gives its place among the graph's inputs.
+  Value add_episode_input(DType type, const Dims& shape, BufferId& place);
   Result<Value> copy(const View& view) { return graph_.add_step(Copy{}, {view}); }
   /// `value` broadcast to `leading` and its own last two axes, as [batch, those two].
   Result<Value> as_matrices(const Value& value, const Dims& leading);

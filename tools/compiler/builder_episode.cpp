@@ -1,4 +1,4 @@
-// The builder's random draws, and the tensors that one chunk leaves for the next.
+// What a chunk reads beside the features: draws, carried tensors, the prompt and guidance.
 #include <algorithm>
 #include <utility>
 
@@ -51,6 +51,11 @@ std::vector<Series> series_of(std::span<const Draw> draws) {
 
 }  // namespace
 
+Value Builder::add_episode_input(DType type, const Dims& shape, BufferId& place) {
+  place = static_cast<BufferId>(graph_.inputs().size());
+  return graph_.add_input(type, shape);
+}
+
 Result<std::vector<Value>> Builder::draws(std::span<const Draw> draws) {
   ACTUON_TRY(check_source("draws"));
   if (draws.empty() || !episode_.draws.empty()) {
@@ -59,10 +64,8 @@ Result<std::vector<Value>> Builder::draws(std::span<const Draw> draws) {
   ACTUON_TRY(verify_draws(draws));
   const auto total = static_cast<std::int64_t>(value_count(draws));
   episode_.draws.assign(draws.begin(), draws.end());
-  episode_.key = static_cast<BufferId>(graph_.inputs().size());
-  const Value key = graph_.add_input(DType::I32, {Random::kKeyWords});
-  episode_.supplied = static_cast<BufferId>(graph_.inputs().size());
-  const Value supplied = graph_.add_input(DType::F32, {total});
+  const Value key = add_episode_input(DType::I32, {Random::kKeyWords}, episode_.key);
+  const Value supplied = add_episode_input(DType::F32, {total}, episode_.supplied);
 
   std::vector<Value> values(draws.size());
   for (const Series& series : series_of(draws)) {
@@ -103,6 +106,29 @@ Status Builder::carry(const std::string& name, const Value& next) {
     return ok();
   }
   return invalid_argument("carry: there is no carried tensor %s", name.c_str());
+}
+
+Result<PromptValues> Builder::prompt(std::int64_t length, bool every_chunk) {
+  ACTUON_TRY(check_source("prompt"));
+  if (episode_.prompt.present()) {
+    return invalid_argument("prompt: expected one call, got a second");
+  }
+  ACTUON_TRY(check_shape({length}).within("prompt"));
+  episode_.prompt_changes_every_chunk = every_chunk;
+  return PromptValues{add_episode_input(DType::I32, {length}, episode_.prompt.tokens),
+                      add_episode_input(DType::F32, {length}, episode_.prompt.mask)};
+}
+
+Result<GuidanceValues> Builder::guidance(std::int64_t chunk_length, std::int64_t joints) {
+  ACTUON_TRY(check_source("guidance"));
+  GuidanceInputs& places = episode_.guidance;
+  if (places.present()) {
+    return invalid_argument("guidance: expected one call, got a second");
+  }
+  ACTUON_TRY(check_shape({chunk_length, joints}).within("guidance"));
+  return GuidanceValues{add_episode_input(DType::F32, {chunk_length, joints}, places.previous),
+                        add_episode_input(DType::F32, {chunk_length}, places.weights),
+                        add_episode_input(DType::F32, {1}, places.max_weight)};
 }
 
 }  // namespace actuon::compiler

@@ -193,6 +193,21 @@ class Encoder {
     return stored::CreateMetadataEntryDirect(builder_, entry.key, entry.value);
   }
 
+  Offset<stored::PromptInputs> encode(const PromptInputs& prompt) {
+    return stored::CreatePromptInputs(builder_, prompt.tokens, prompt.mask);
+  }
+
+  Offset<stored::GuidanceInputs> encode(const GuidanceInputs& guidance) {
+    const GuidanceSettings& defaults = guidance.defaults;
+    return stored::CreateGuidanceInputs(builder_, guidance.previous, guidance.weights,
+                                        guidance.max_weight, byte_of(defaults.schedule),
+                                        defaults.horizon, defaults.max_weight);
+  }
+
+  Offset<flatbuffers::String> encode_task(const char* task) {
+    return task == nullptr ? 0 : builder_.CreateString(task);
+  }
+
   Offset<stored::Signature> encode(const Signature& signature) {
     const auto policy = builder_.CreateString(signature.policy);
     const auto robot_type = builder_.CreateString(signature.robot_type);
@@ -201,9 +216,13 @@ class Encoder {
     const auto metadata = list<stored::MetadataEntry>(signature.metadata);
     const auto draws = signature.draws.empty() ? 0 : list<stored::Draw>(signature.draws);
     const auto carried = signature.carried.empty() ? 0 : list<stored::Carried>(signature.carried);
+    const auto prompt = signature.prompt.present() ? encode(signature.prompt) : 0;
+    const auto fixed_task = encode_task(signature.fixed_task);
+    const auto guidance = signature.guidance.present() ? encode(signature.guidance) : 0;
     return stored::CreateSignature(builder_, policy, robot_type, signature.frame_rate, inputs,
                                    joints, signature.chunk_length, signature.chunk_buffer, metadata,
-                                   draws, signature.key_buffer, signature.draws_buffer, carried);
+                                   draws, signature.key_buffer, signature.draws_buffer, carried,
+                                   prompt, fixed_task, guidance);
   }
 
   Offset<stored::ScheduleEntry> encode(const ScheduleEntry& entry) {
@@ -226,7 +245,12 @@ class Encoder {
     const auto expected = builder_.CreateVector(call.expected.data(), call.expected.size());
     const auto draws =
         call.draws.empty() ? 0 : builder_.CreateVector(call.draws.data(), call.draws.size());
-    return stored::CreateTestCall(builder_, byte_of(call.kind), inputs, expected, draws);
+    const auto task = encode_task(call.task);
+    const auto previous = call.previous.empty()
+                              ? 0
+                              : builder_.CreateVector(call.previous.data(), call.previous.size());
+    return stored::CreateTestCall(builder_, byte_of(call.kind), inputs, expected, draws, task,
+                                  previous, call.delay);
   }
 
   Offset<stored::TestCase> encode(const TestCase& test) {

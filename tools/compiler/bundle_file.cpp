@@ -82,6 +82,16 @@ bool is_integer_expression(const Step& step) {
           std::any_of(step.inputs.begin(), step.inputs.end(), is_integer));
 }
 
+bool has_byte_weights(const Step& step) {
+  return (std::holds_alternative<Matmul>(step.op) && Matmul::has_scales(step.inputs)) ||
+         (std::holds_alternative<Gather>(step.op) && step.output.type == DType::U8);
+}
+
+bool has_paired_columns(const Step& step) {
+  const auto* matmul = std::get_if<Matmul>(&step.op);
+  return matmul != nullptr && matmul->paired;
+}
+
 bool depends_on_episode(const Signature& signature) {
   return !signature.draws.empty() || !signature.carried.empty() ||
          std::any_of(signature.inputs.begin(), signature.inputs.end(),
@@ -89,11 +99,16 @@ bool depends_on_episode(const Signature& signature) {
 }
 
 std::uint64_t features_required_by(const BundleContents& contents) {
-  std::uint64_t features = depends_on_episode(contents.signature) ? kEpisodeFeature : 0;
+  const Signature& signature = contents.signature;
+  std::uint64_t features = depends_on_episode(signature) ? kEpisodeFeature : 0;
+  features |= signature.prompt.present() || signature.fixed_task != nullptr ? kTaskFeature : 0;
+  features |= signature.guidance.present() ? kGuidanceFeature : 0;
   for (const Method& method : contents.methods) {
     for (const Step& step : method.steps) {
       features |= has_half_operands(step) ? kHalfOperandsFeature : 0;
       features |= is_integer_expression(step) ? kIntegerExpressionsFeature : 0;
+      features |= has_byte_weights(step) ? kByteWeightsFeature : 0;
+      features |= has_paired_columns(step) ? kPairedColumnsFeature : 0;
     }
   }
   return features;
@@ -123,7 +138,8 @@ Status read_contents(Container& container, Arena arena, BundleFile& file) {
               .methods = bundle.program.methods(),
               .signature = bundle.signature,
               .schedule = bundle.schedule,
-              .tests = bundle.tests};
+              .tests = bundle.tests,
+              .text = bundle.text};
   if (const SectionEntry* section = container.find(SectionKind::Provenance)) {
     ACTUON_ASSIGN(contents.provenance, container.load(*section, arena));
   }
@@ -156,6 +172,9 @@ Status write_bundle(const BundleContents& contents, const std::string& path) {
   }
   if (!contents.provenance.empty()) {
     layout.add(SectionKind::Provenance, contents.provenance);
+  }
+  if (!contents.text.empty()) {
+    layout.add(SectionKind::Text, contents.text);
   }
   return layout.write(features_required_by(contents), path).within("%s", path.c_str());
 }

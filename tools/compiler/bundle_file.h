@@ -21,6 +21,7 @@ struct BundleContents {
   std::vector<std::span<const std::byte>> constants;  ///< By buffer; empty for other kinds.
   TestCases tests;
   std::span<const std::byte> provenance;  ///< The section's bytes; may be empty.
+  std::span<const std::byte> text;        ///< Likewise.
 };
 
 /// Writes `contents` to `path` and syncs it. It does not verify them: opening does.

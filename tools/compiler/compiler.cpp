@@ -78,7 +78,8 @@ Result<Compiled> compile(Traced traced) {
 }
 
 Status write_compiled(const Compiled& compiled, Signature signature, Schedule schedule,
-                      const TestCases& tests, const std::string& path) {
+                      const TestCases& tests, const std::string& path,
+                      std::span<const std::byte> text) {
   const Lowered& program = compiled.program;
   const Dims& chunk = program.output.shape;
   if (std::ssize(signature.joints) != chunk[1]) {
@@ -92,6 +93,10 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
                       feature.history});
   }
   const Episode& episode = compiled.episode;
+  if (episode.prompt.present() == text.empty()) {
+    return invalid_argument("text: expected it with a prompt, and only then; got %zu bytes and %s",
+                            text.size(), text.empty() ? "a prompt" : "no prompt");
+  }
   std::vector<Carried> carried;
   for (const Episode::Tensor& tensor : episode.carried) {
     carried.push_back({tensor.name.c_str(), tensor.buffer, program.carried[carried.size()]});
@@ -101,6 +106,9 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
   signature.key_buffer = episode.key;
   signature.draws_buffer = episode.supplied;
   signature.carried = carried;
+  signature.prompt = episode.prompt;
+  signature.guidance = {episode.guidance.previous, episode.guidance.weights,
+                        episode.guidance.max_weight, signature.guidance.defaults};
   signature.chunk_length = static_cast<std::uint32_t>(chunk[0]);
   signature.chunk_buffer = program.output.buffer;
 
@@ -116,6 +124,7 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
   }
   contents.tests = tests;
   contents.provenance = provenance;
+  contents.text = text;
   return write_bundle(contents, path);
 }
 

@@ -20,9 +20,11 @@ struct Compiled {
 /// Runs every pass. The graph's result must be float32 [chunk length, joints].
 Result<Compiled> compile(Traced traced);
 
-/// Writes a bundle. The signature's inputs, chunk, draws and carried tensors, and the schedule's
-/// entries, come from `compiled`, whatever the arguments hold there.
+/// Writes a bundle. The signature's inputs, chunk, draws, carried tensors and other buffers, and
+/// the schedule's entries, come from `compiled`, whatever the arguments hold there. A program with
+/// a prompt needs the bytes of a `text` section.
 Status write_compiled(const Compiled& compiled, Signature signature, Schedule schedule,
-                      const TestCases& tests, const std::string& path);
+                      const TestCases& tests, const std::string& path,
+                      std::span<const std::byte> text = {});
 
 }  // namespace actuon::compiler

@@ -61,6 +61,20 @@ class Builder:
     def carry(self, name: str, value: Value) -> None:
         """Leaves a value in that tensor for the next chunk."""
 
+    def prompt(self, length: int, *, every_chunk: bool = False) -> tuple[Value, Value]:
+        """Once, after the inputs: int32 tokens [length], and a float32 mask that is 0 on padding.
+
+        `every_chunk` is for a prompt that holds the state. Without it, what depends on the prompt
+        alone is computed only when the task changes.
+        """
+
+    def guidance(self, chunk_length: int, joints: int) -> tuple[Value, Value, Value]:
+        """Once, after the inputs: what real-time chunking reads.
+
+        Those are the previous actions [chunk_length, joints] in robot units, their weights
+        [chunk_length], and the greatest guidance weight [1].
+        """
+
     def constant(self, array: _Array) -> Value: ...
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:
         """Also squeezes, unsqueezes and flattens. Every size is given: there is no -1."""
@@ -213,8 +227,25 @@ class TestCall:
         inputs: Sequence[int],
         expected: NDArray[np.float32],
         draws: Sequence[float] = (),
+        task: str | None = None,
+        previous: Sequence[float] = (),
+        delay: int = 0,
     ) -> None:
-        """`inputs` has an index of the blobs for each input, and `draws` every drawn value."""
+        """`inputs` has an index of the blobs for each input, and `draws` every drawn value.
+
+        A `task` holds from this call to the end of its case. `previous` has the actions that guide
+        a chunk, one after another.
+        """
+
+class GuidanceSettings:
+    """The defaults of real-time chunking, as in LeRobot's `RTCConfig`."""
+
+    def __init__(
+        self,
+        schedule: Literal["zeros", "ones", "linear", "exp"] = "linear",
+        horizon: int = 10,
+        max_weight: float = 10.0,
+    ) -> None: ...
 
 class TestCase:
     def __init__(
@@ -248,5 +279,11 @@ class Compiled:
         metadata: Sequence[tuple[str, str]] = (),
         blobs: Sequence[bytes] = (),
         cases: Sequence[TestCase] = (),
+        text: bytes = b"",
+        fixed_task: str | None = None,
+        guidance: GuidanceSettings | None = None,
     ) -> None:
-        """Writes and syncs `path` itself, as often as wanted. Opening the bundle verifies it."""
+        """Writes and syncs `path` itself, as often as wanted. Opening the bundle verifies it.
+
+        `text` is the section that makes the prompt. With `fixed_task`, no other task is taken.
+        """

@@ -340,6 +340,23 @@ void bind_episode(nb::class_<Session>& builder) {
         check(self->carry(name, self.take(value)));
       },
       "name"_a, "value"_a);
+  builder.def(
+      "prompt",
+      [](Session& self, std::int64_t length, bool every_chunk) {
+        const Result<PromptValues> prompt = self->prompt(length, every_chunk);
+        check(prompt.status());
+        return std::tuple(self.give(prompt.value().tokens), self.give(prompt.value().mask));
+      },
+      "length"_a, nb::kw_only(), "every_chunk"_a = false);
+  builder.def(
+      "guidance",
+      [](Session& self, std::int64_t chunk_length, std::int64_t joints) {
+        const Result<GuidanceValues> guidance = self->guidance(chunk_length, joints);
+        check(guidance.status());
+        const auto& [previous, weights, max_weight] = guidance.value();
+        return std::tuple(self.give(previous), self.give(weights), self.give(max_weight));
+      },
+      "chunk_length"_a, "joints"_a);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 // contract is in _compiler.pyi.
 #include <limits>
 
+#include "core/bundle/verify.h"
 #include "core/include/actuon.h"
 #include "tools/compiler/overflow.h"
 #include "tools/python/bindings/compiler_binding.h"
@@ -14,6 +15,7 @@ using namespace nb::literals;
 constexpr Names kJointKinds{"unknown", "position", "velocity"};
 constexpr Names kCallKinds{"step", "predict_chunk"};
 constexpr Names kPlaybacks{"queue", "ensemble"};
+constexpr Names kGuidanceSchedules{"zeros", "ones", "linear", "exp"};
 constexpr Names kFates{"step", "folded", "dead"};
 
 // Core's structs refer to memory that they do not own; these own it.
@@ -27,6 +29,9 @@ struct OwnedCall {
   std::vector<std::uint32_t> inputs;
   std::vector<float> expected;
   std::vector<float> draws;
+  std::optional<std::string> task;
+  std::vector<float> previous;
+  std::uint32_t delay;
 };
 struct OwnedCase {
   std::string name;
@@ -44,13 +49,26 @@ std::vector<std::span<const std::byte>> spans_of(const std::vector<nb::bytes>& b
   return spans;
 }
 
+/// Null if there is none.
+const char* task_of(const std::optional<std::string>& task) {
+  if (task && task->find('\0') != std::string::npos) {
+    throw Error("task: expected no NUL character, got one");
+  }
+  return task ? task->c_str() : nullptr;
+}
+
 void write_file(const Compiled& compiled, const std::string& path, const std::string& policy,
                 const std::vector<OwnedJoint>& owned_joints, std::uint32_t actions_per_chunk,
                 const std::string& playback, float ensemble_coefficient,
                 const std::string& robot_type, float frame_rate,
                 const std::vector<std::pair<std::string, std::string>>& owned_metadata,
                 const std::vector<nb::bytes>& owned_blobs,
-                const std::vector<OwnedCase>& owned_cases) {
+                const std::vector<OwnedCase>& owned_cases, const nb::bytes& owned_text,
+                const std::optional<std::string>& fixed_task,
+                const std::optional<GuidanceSettings>& guidance) {
+  if (guidance && !compiled.episode.guidance.present()) {
+    throw Error("guidance: expected no settings for a program without guidance, got some");
+  }
   std::vector<Joint> joints;
   for (const OwnedJoint& owned : owned_joints) {
     Joint& joint = joints.emplace_back(owned.joint);
@@ -68,7 +86,8 @@ void write_file(const Compiled& compiled, const std::string& path, const std::st
   for (const OwnedCase& owned : owned_cases) {
     calls.emplace_back();
     for (const OwnedCall& call : owned.calls) {
-      calls.back().push_back({call.kind, call.inputs, call.expected, call.draws});
+      calls.back().push_back({call.kind, call.inputs, call.expected, call.draws, task_of(call.task),
+                              call.previous, call.delay});
     }
     cases.push_back({owned.name.c_str(), owned.seed, owned.tolerance, calls.back()});
   }
@@ -76,12 +95,15 @@ void write_file(const Compiled& compiled, const std::string& path, const std::st
                             .robot_type = robot_type.c_str(),
                             .frame_rate = frame_rate,
                             .joints = joints,
-                            .metadata = metadata};
+                            .metadata = metadata,
+                            .fixed_task = task_of(fixed_task),
+                            .guidance = {.defaults = guidance.value_or(GuidanceSettings{})}};
   const Schedule schedule{.playback = parse<Playback>("playback", playback, kPlaybacks),
                           .actions_per_chunk = actions_per_chunk,
                           .ensemble_coefficient = ensemble_coefficient};
+  const std::span text(static_cast<const std::byte*>(owned_text.data()), owned_text.size());
   const nb::gil_scoped_release release;
-  check(write_compiled(compiled, signature, schedule, {blobs, cases}, path));
+  check(write_compiled(compiled, signature, schedule, {blobs, cases}, path, text));
 }
 
 void bind_contents(nb::module_& module) {
@@ -101,13 +123,32 @@ void bind_contents(nb::module_& module) {
           "__init__",
           [](OwnedCall* self, const std::string& kind, const std::vector<std::uint32_t>& inputs,
              const nb::ndarray<const float, nb::c_contig, nb::device::cpu>& expected,
-             const std::vector<float>& draws) {
+             const std::vector<float>& draws, const std::optional<std::string>& task,
+             const std::vector<float>& previous, std::uint32_t delay) {
             new (self) OwnedCall{parse<CallKind>("call kind", kind, kCallKinds),
                                  inputs,
                                  {expected.data(), expected.data() + expected.size()},
-                                 draws};
+                                 draws,
+                                 task,
+                                 previous,
+                                 delay};
           },
-          "kind"_a, "inputs"_a, "expected"_a, "draws"_a = nb::tuple());
+          "kind"_a, "inputs"_a, "expected"_a, "draws"_a = nb::tuple(), "task"_a = nb::none(),
+          "previous"_a = nb::tuple(), "delay"_a = 0);
+  constexpr GuidanceSettings kGuidance;
+  nb::class_<GuidanceSettings>(module, "GuidanceSettings")
+      .def(
+          "__init__",
+          [](GuidanceSettings* self, const std::string& schedule, std::uint32_t horizon,
+             float max_weight) {
+            const GuidanceSettings settings{
+                parse<GuidanceSchedule>("guidance schedule", schedule, kGuidanceSchedules), horizon,
+                max_weight};
+            check(verify_guidance(settings).within("guidance"));
+            new (self) GuidanceSettings(settings);
+          },
+          "schedule"_a = "linear", "horizon"_a = kGuidance.horizon,
+          "max_weight"_a = kGuidance.max_weight);
   nb::class_<OwnedCase>(module, "TestCase")
       .def(nb::init<std::string, float, std::vector<OwnedCall>, std::uint64_t>(), "name"_a,
            "tolerance"_a, "calls"_a, "seed"_a = 0);
@@ -187,7 +228,8 @@ void bind_compiled(nb::module_& module) {
       .def("write", write_file, "path"_a, nb::kw_only(), "policy"_a, "joints"_a,
            "actions_per_chunk"_a, "playback"_a = "queue", "ensemble_coefficient"_a = 0.0F,
            "robot_type"_a = "", "frame_rate"_a = 0.0F, "metadata"_a = nb::tuple(),
-           "blobs"_a = nb::tuple(), "cases"_a = nb::tuple());
+           "blobs"_a = nb::tuple(), "cases"_a = nb::tuple(), "text"_a = nb::bytes(""),
+           "fixed_task"_a = nb::none(), "guidance"_a = nb::none());
 }
 
 }  // namespace
