@@ -11,7 +11,7 @@ namespace actuon::reference {
 namespace {
 
 constexpr int kMaxSlots =
-    std::max<int>({Pointwise::kMaxInputs, Epilogue::kSlotCount, Attention::kSlotCount});
+    std::max<int>({Pointwise::kMaxInputs, Matmul::kScales + 1, Attention::kSlotCount});
 
 /// What all executors of a loaded program share.
 struct Layout {

@@ -49,11 +49,12 @@ double mean_square_about(double centre, Line line, std::int64_t count) {
   return sum / static_cast<double>(count);
 }
 
-void finish(const Epilogue& epilogue, const Call& call, const Dims& index, double x) {
+void finish(const Epilogue& epilogue, const Call& call, const Dims& index, double x,
+            double partner) {
   if (const Tensor bias = call.input(Epilogue::kBias); bias.present()) {
     x += bias[{index[index.rank - 1]}];
   }
-  x = activate(epilogue.first, x);
+  x = activate(epilogue.first, x) * partner;
   if (const Tensor gate = call.input(Epilogue::kGate); gate.present()) {
     x *= gate[index];
   }

@@ -25,6 +25,8 @@ double mean_of(Line line, std::int64_t count);
 double mean_square_about(double centre, Line line, std::int64_t count);
 
 /// Applies `epilogue` to the result `x` for the output element `index`, and stores that.
-void finish(const Epilogue& epilogue, const Call& call, const Dims& index, double x);
+/// `partner` is the gate of a sum that is one of a pair.
+void finish(const Epilogue& epilogue, const Call& call, const Dims& index, double x,
+            double partner = 1);
 
 }  // namespace actuon::reference

@@ -19,6 +19,8 @@ void compute(const Gather& /*gather*/, const Call& call) {
                   source + place_of(data, {index[0], place, index[2]}) * size, size);
     } else if (output.type == DType::I32) {
       call.store_integer(index, kNotAnInteger);
+    } else if (output.type == DType::U8) {
+      destination[place_of(output, index)] = std::byte{0};
     } else {
       call.store(index, NAN);
     }

@@ -122,6 +122,34 @@ TEST_CASE("the schema gives the type of a step with 16-bit operands, or names th
   check_types(cases);
 }
 
+TEST_CASE("the schema gives the output of a paired or int8 matmul, or names the misfit") {
+  using enum DType;
+  const Matmul paired{.paired = true};
+  const View left = operand({1, 3, 4}, BF16);
+  const View right = operand({1, 6, 4}, BF16);
+  const View bytes = operand({1, 6, 4}, U8);
+  const View scales = operand({6});
+  const View halved = operand({1, 3, 3});
+  const SchemaCase cases[] = {
+      {"gives float32 [1, 3, 3]", paired, {left, right, {}, {}, halved}},
+      {"gives float32 [1, 3, 6]", Matmul{}, {left, bytes, scales, {}, {}, scales}},
+      {"gives float32 [1, 3, 3]", paired, {left, bytes, {}, {}, {}, scales}},
+      {"expected columns in pairs, got 3", paired, {left, left, {}, {}, {}}},
+      {"expected no bias or gate", paired, {left, right, operand({3}), {}, {}}},
+      {"expected no bias or gate", paired, {left, right, {}, halved, {}}},
+      {"residual: expected shape [1, 3, 3]", paired, {left, right, {}, {}, operand({1, 3, 6})}},
+      {"right: expected bfloat16, got uint8", Matmul{}, {left, bytes, {}, {}, {}}},
+      {"right: expected uint8, got bfloat16", Matmul{}, {left, right, {}, {}, {}, scales}},
+      {"left: expected a float type", Matmul{}, {bytes, bytes, {}, {}, {}, scales}},
+      {"scales is missing", Matmul{}, {left, bytes, {}, {}, {}, {}}},
+      {"scales: expected float32", Matmul{}, {left, bytes, {}, {}, {}, operand({6}, BF16)}},
+      {"scales: expected rank 1", Matmul{}, {left, bytes, {}, {}, {}, operand({1, 6})}},
+      {"scales: expected shape [6]", paired, {left, bytes, {}, {}, {}, operand({3})}},
+      {"expected 6 input slots, got 7", Matmul{}, {left, bytes, {}, {}, {}, scales, scales}},
+  };
+  check_types(cases);
+}
+
 TEST_CASE("the schema gives the output of a scatter or a resize, or names the misfit") {
   using enum DType;
   const View data = operand({2, 9, 3}, BF16);
@@ -203,7 +231,8 @@ TEST_CASE("the schema gives the output of a gather or a draw, or names the misfi
   const SchemaCase cases[] = {
       {"gives bfloat16 [2, 40, 3]", Gather{}, {data, indices}},
       {"gives int32 [2, 40, 3]", Gather{}, {indices, indices}},
-      {"data: expected a float type or int32", Gather{}, {operand(data.shape, U8), indices}},
+      {"gives uint8 [2, 40, 3]", Gather{}, {operand(data.shape, U8), indices}},
+      {"data: type number 9 is unknown", Gather{}, {operand(data.shape, DType{9}), indices}},
       {"data is missing", Gather{}, {{}, indices}},
       {"data: expected rank 3", Gather{}, {key, indices}},
       {"indices: expected int32", Gather{}, {data, data}},
@@ -231,6 +260,7 @@ TEST_CASE("the schema gives the output of a gather or a draw, or names the misfi
 TEST_CASE("costs count multiply-adds twice and broadcast elements once") {
   const std::vector<View> matmul{operand({2, 3, 4}), operand({2, 5, 4})};
   CHECK(count_flops(Matmul{}, matmul, operand({2, 3, 5})) == 240);
+  CHECK(count_flops(Matmul{.paired = true}, matmul, operand({2, 3, 2})) == 192);
   const std::vector<View> convolution{operand({1, 1, 4, 4, 6}), operand({8, 1, 3, 3, 3})};
   CHECK(count_flops(Convolution{}, convolution, operand({1, 1, 2, 2, 8})) == 32 * 54);
   const std::vector<View> attention{operand({1, 2, 3, 4}), operand({1, 1, 5, 4})};

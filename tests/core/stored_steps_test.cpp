@@ -66,6 +66,17 @@ std::vector<Sample> untyped_samples() {
           {select, {{F32, {3}}}}};
 }
 
+Sample paired_sample() {
+  const TensorType rows{F32, {1, 2, 2}};
+  return {Matmul{.paired = true}, {rows, rows, {}, {}, {}}};
+}
+
+std::vector<Sample> byte_samples() {
+  const TensorType bytes{U8, {1, 2, 2}};
+  return {{Matmul{}, {{F32, bytes.shape}, bytes, {}, {}, {}, {F32, {2}}}},
+          {Gather{}, {bytes, {I32, bytes.shape}}}};
+}
+
 std::uint64_t features_of(const Sample& sample) {
   ToyBundle toy;
   add_step(toy, sample);
@@ -76,11 +87,11 @@ std::uint64_t features_of(const Sample& sample) {
 TEST_CASE("each operator comes back from a bundle as it was, in every float type, and runs") {
   for (const DType type : {F32, F16, BF16}) {
     ToyBundle toy;
-    for (const Sample& sample : samples_in(type)) {
-      add_step(toy, sample);
-    }
-    for (const Sample& sample : untyped_samples()) {
-      add_step(toy, sample);
+    for (const std::vector<Sample>& samples :
+         {samples_in(type), untyped_samples(), byte_samples(), {paired_sample()}}) {
+      for (const Sample& sample : samples) {
+        add_step(toy, sample);
+      }
     }
     const TemporaryFile file;
     file.write(toy.bytes());

@@ -64,6 +64,9 @@ Status run(const Gather& /*op*/, const Step& step, const Context& context) {
   if (step.output.type == DType::I32) {
     return gather(std::bit_cast<std::uint32_t>(kNotAnInteger), step, context);
   }
+  if (step.output.type == DType::U8) {
+    return gather(std::uint8_t{0}, step, context);
+  }
   return step.output.type == DType::F32 ? gather(nan_bits<std::uint32_t>(), step, context)
                                         : gather(nan_bits<std::uint16_t>(), step, context);
 }

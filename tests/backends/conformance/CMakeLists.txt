@@ -6,6 +6,7 @@ set(cases
   cases/gather.cpp
   cases/group_norm.cpp
   cases/matmul.cpp
+  cases/matmul_forms.cpp
   cases/programs.cpp
   cases/random.cpp
   cases/reduce.cpp

@@ -141,7 +141,8 @@ void CaseBuilder::fill_integers(const View& view,
   const std::span<std::byte> buffer = contents(view.buffer);
   reference::for_each_index(view.shape, [&](const Dims& index) {
     const auto value = static_cast<std::int32_t>(value_at(index));
-    std::memcpy(&buffer[reference::place_of(view, index) * sizeof(value)], &value, sizeof(value));
+    const std::size_t size = size_of(view.type);
+    std::memcpy(&buffer[reference::place_of(view, index) * size], &value, size);
   });
 }
 

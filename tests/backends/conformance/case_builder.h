@@ -90,7 +90,7 @@ class CaseBuilder {
   /// Replaces one value, or all values, of an operand of a float type.
   void set(const View& view, const Dims& index, float value);
   void fill(const View& view, const std::function<float(const Dims&)>& value_at);
-  /// Replaces all values of an int32 operand.
+  /// Replaces all values of an int32 or uint8 operand.
   void fill_integers(const View& view, const std::function<std::int64_t(const Dims&)>& value_at);
   /// An activation or state buffer, or an input that is never written.
   View blank(BufferKind kind, const Dims& shape, DType type = DType::F32);

@@ -199,6 +199,7 @@ std::vector<Case> standard_cases() {
   add_copy_cases(cases);  // First, since every other case poisons its outputs with a copy.
   add_pointwise_cases(cases);
   add_matmul_cases(cases);
+  add_matmul_form_cases(cases);
   add_convolution_cases(cases);
   add_pool_cases(cases);
   add_norm_cases(cases);

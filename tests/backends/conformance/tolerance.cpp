@@ -32,8 +32,9 @@ Tolerance around_unit_size(double error) {
   return {.absolute = error, .relative = error};
 }
 
-Tolerance rule(const Matmul& /*matmul*/, Inputs inputs) {
-  return around_unit_size(kFunctionError + sum_error(inputs[Matmul::kLeft].shape[2]));
+Tolerance rule(const Matmul& matmul, Inputs inputs) {
+  const int sums = matmul.paired ? 2 : 1;
+  return around_unit_size(kFunctionError + sums * sum_error(inputs[Matmul::kLeft].shape[2]));
 }
 
 Tolerance rule(const Convolution& convolution, Inputs inputs) {

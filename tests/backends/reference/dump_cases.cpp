@@ -34,7 +34,9 @@ void print_attributes(const Operator& op) {
   if (const Epilogue* epilogue = epilogue_of(op)) {
     print_list("activations", std::array{epilogue->first, epilogue->last});
   }
-  if (const auto* convolution = std::get_if<Convolution>(&op)) {
+  if (const auto* matmul = std::get_if<Matmul>(&op)) {
+    std::printf(R"("paired": %s, )", matmul->paired ? "true" : "false");
+  } else if (const auto* convolution = std::get_if<Convolution>(&op)) {
     print_window(convolution->window);
     std::printf(R"("groups": %d, )", convolution->groups);
   } else if (const auto* pool = std::get_if<Pool>(&op)) {

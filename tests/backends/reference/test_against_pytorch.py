@@ -27,6 +27,7 @@ def as_truth(function):
 
 NOT_AN_INTEGER = -(2**31)
 LARGEST_EXACT_INTEGER = 2**24
+BYTE_OF_ZERO = 128
 
 # In the order of the enumerators in core/program/operators.h.
 ACTIVATIONS = [torch.clone, torch.relu, functional.gelu, gelu_tanh, functional.silu]
@@ -52,8 +53,13 @@ def padded_channels_first(step, image, value):
     return functional.pad(image.movedim(-1, 1), [n for pair in pairs for n in pair], value=value)
 
 
-def matmul(step, left, right, *rest):
-    return epilogue(step, torch.bmm(left, right.mT), *rest)
+def matmul(step, left, right, bias, gate, residual, scales=None):
+    if scales is not None:
+        right = (right - BYTE_OF_ZERO) * scales[:, None]
+    sums = torch.bmm(left, right.mT)
+    if step["paired"]:
+        sums, gate = sums[..., ::2], sums[..., 1::2]
+    return epilogue(step, sums, bias, gate, residual)
 
 
 def convolution(step, image, weight, *rest):
@@ -202,6 +208,8 @@ OPERATORS = {f.__name__: f for f in (*FUNCTIONS, group_norm, reduce, top_k, gath
 def stored_as(dtype, values):
     if dtype == torch.int32:
         return values.nan_to_num(NOT_AN_INTEGER).to(dtype)
+    if dtype == torch.uint8:
+        return values.nan_to_num(0).to(dtype)
     return values.float().to(dtype)
 
 

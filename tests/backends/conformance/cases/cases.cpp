@@ -108,9 +108,14 @@ Finish full_finish(Layout layout) {
 
 void check_finished(CaseBuilder& test, Operator op, const View& first, const View& second,
                     const Finish& finish, Layout output) {
+  check_finished(test, op, {first, second, {}, {}, {}}, finish, output);
+}
+
+void check_finished(CaseBuilder& test, Operator op, std::vector<View> inputs, const Finish& finish,
+                    Layout output) {
+  const View first = inputs[0];
   *epilogue_of(op) = finish.epilogue;
   epilogue_of(op)->result = finish.result_type.value_or(first.type);
-  std::vector<View> inputs{first, second, {}, {}, {}};
   const Dims shape = test.shape_of(op, inputs);
   const auto whole = [&](std::optional<DType> type) {
     return test.operand({shape, finish.layout, type.value_or(first.type), finish.constant});

@@ -21,6 +21,7 @@ void add_copy_cases(Cases& cases);
 void add_gather_cases(Cases& cases);
 void add_group_norm_cases(Cases& cases);
 void add_matmul_cases(Cases& cases);
+void add_matmul_form_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_pointwise_cases(Cases& cases);
 void add_pool_cases(Cases& cases);
@@ -82,5 +83,26 @@ Finish full_finish(Layout layout = Layout::Dense);
 /// Checks `op` on its two main operands, with new operands for the epilogue.
 void check_finished(CaseBuilder& test, Operator op, const View& first, const View& second,
                     const Finish& finish, Layout output = Layout::Dense);
+/// The same, given every slot of `inputs`, with those of the epilogue empty.
+void check_finished(CaseBuilder& test, Operator op, std::vector<View> inputs, const Finish& finish,
+                    Layout output = Layout::Dense);
+
+/// Whether a matmul has its columns in pairs, and whether its right operand is bytes with scales.
+struct MatmulForm {
+  const char* name = "plain";
+  bool paired = false;
+  bool scaled = false;
+
+  /// The inputs of a step whose output has `columns`, with none for the epilogue. Its sums have
+  /// unit variance.
+  std::vector<View> operands(CaseBuilder& test, const View& left, std::int64_t columns,
+                             Layout layout = Layout::Whole, bool constant = true) const;
+  /// Leaves out the parts of `finish` that the form cannot have.
+  void check(CaseBuilder& test, const std::vector<View>& inputs, Finish finish,
+             Layout output = Layout::Dense) const;
+};
+
+inline constexpr MatmulForm kMatmulForms[] = {
+    {"paired", true, false}, {"int8", false, true}, {"paired int8", true, true}};
 
 }  // namespace actuon::conformance

@@ -5,7 +5,7 @@
 namespace actuon::conformance {
 namespace {
 
-constexpr std::array kTypes{DType::F32, DType::F16, DType::BF16, DType::I32};
+constexpr std::array kTypes{DType::F32, DType::F16, DType::BF16, DType::I32, DType::U8};
 
 /// Indices below `length` that differ between lines and within them.
 View indices_of(CaseBuilder& test, const Dims& shape, std::int64_t length,
@@ -65,7 +65,10 @@ void add_gather_cases(Cases& cases) {
   add_typed(cases, kTypes, along_each_axis, "gather/along each axis");
   add_typed(cases, kTypes, in_every_layout, "gather/in every layout");
   add_typed(cases, kTypes, rows_of_a_table, "gather/rows of a constant table");
-  add_typed(cases, kTypes, indices_out_of_range, "gather/an index out of range is loud");
+  add_typed(cases, std::span(kTypes).first(4), indices_out_of_range,
+            "gather/an index out of range is loud");
+  add_typed(cases, std::span(kTypes).last(1), indices_out_of_range,
+            "gather/an index out of range gives 0");
   add_typed(cases, kFloatTypes, bits_are_kept, "gather/every bit is kept");
 }
 
