@@ -51,6 +51,13 @@ actuon_runtime_library(actuon_core
     runtime/sampler.cpp
     runtime/self_test.cpp
     runtime/worker.cpp
+    text/byte_pairs.cpp
+    text/normaliser.cpp
+    text/prompt.cpp
+    text/splitter.cpp
+    text/tables.cpp
+    text/tokenizer.cpp
+    text/utf8.cpp
   LINKS actuon_platform)
 target_link_libraries(actuon_core PRIVATE actuon_bundle_schema actuon_xxhash)
 set_source_files_properties(api/boundary.cpp PROPERTIES

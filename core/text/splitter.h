@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+#include "core/text/buffer.h"
+#include "core/text/tables.h"
+
+namespace actuon::text {
+
+struct Word {
+  std::size_t size = 0;  ///< From 1 to the size of the text.
+  bool kept = true;
+};
+
+/// The word that `text`, which is not empty, starts with. No token spans two words.
+Word first_word(const Tables& tables, Splitter splitter, Text text);
+
+}  // namespace actuon::text
