@@ -8,6 +8,7 @@ actuon_flatbuffers(actuon_provenance_schema provenance.fbs)
 actuon_host_library(actuon_compiler
   SOURCES
     builder.cpp builder_layers.cpp compiler.cpp constants.cpp graph.cpp lowering.cpp overflow.cpp
+    constant_data.cpp
     builder_episode.cpp builder_lines.cpp provenance.cpp shapes.cpp views.cpp
     passes/assign_types.cpp passes/batch_shared_weights.cpp passes/choose_layouts.cpp
     passes/flatten_to_matmul.cpp passes/group_ensembles.cpp passes/side_by_side.cpp
@@ -16,5 +17,9 @@ actuon_host_library(actuon_compiler
     passes/place_results.cpp passes/precision.cpp passes/recognise_attention.cpp
     passes/remove_dead.cpp passes/remove_repeated.cpp passes/simplify_views.cpp
     passes/split_constant_parts.cpp
+    passes/store_as_bytes.cpp
   LINKS actuon_bundle_file actuon_core actuon_reference)
 target_link_libraries(actuon_compiler PRIVATE actuon_provenance_schema)
+# Billions of weights pass through its loops, which GCC vectorises only at this level.
+set_source_files_properties(constant_data.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>")

@@ -94,6 +94,22 @@ Result<Value> Builder::constant(const std::byte* data, const View& layout) {
   return graph_.add_constant(layout.type, layout.shape, std::move(bytes));
 }
 
+Result<Value> Builder::weight(const Dims& shape, Borrowed borrowed) {
+  ACTUON_TRY(check_source("weight"));
+  ACTUON_TRY(check_shape(shape).within("weight"));
+  if (borrowed.size != element_count(shape)) {
+    return invalid_argument("weight: expected the elements of %s, got %" PRId64,
+                            text_of(shape).c_str(), borrowed.size);
+  }
+  const bool scaled = borrowed.encoding == Borrowed::Encoding::ScaledInt8;
+  const std::int64_t rows = shape.rank == 0 ? 1 : shape[0];
+  if (std::ssize(borrowed.scales) != (scaled ? rows : 0)) {
+    return invalid_argument("weight: expected %" PRId64 " scales, got %zu", scaled ? rows : 0,
+                            borrowed.scales.size());
+  }
+  return graph_.add_constant(shape, borrowed_data(std::move(borrowed)));
+}
+
 Result<Value> Builder::scalar(float value) {
   return constant(reinterpret_cast<const std::byte*>(&value), dense_view(0, DType::F32, {}));
 }

@@ -96,6 +96,8 @@ class Builder {
 
   /// Copies the elements that `layout` addresses in `data`. Its strides may be negative.
   Result<Value> constant(const std::byte* data, const View& layout);
+  /// A float32 constant that is read where it lies, until the bundle has been written.
+  Result<Value> weight(const Dims& shape, Borrowed borrowed);
   Result<Value> scalar(float value);
 
   Result<Value> reshape(const Value& value, const Dims& shape);

@@ -14,57 +14,91 @@ namespace {
 
 constexpr std::array<std::byte, kPageBytes> kZeros{};
 
-/// Lays sections out one after another, and keeps the header that describes them.
-class Layout {
+/// A constant is written in pieces of this size, so that none need be in memory whole.
+constexpr std::size_t kPieceBytes = std::size_t{1} << 20;
+
+/// Writes sections one after another, and then the header that describes them.
+class Writer {
  public:
-  /// Each of `parts` starts on a multiple of `kWeightAlignment`; they must outlive the layout.
-  /// Returns where each starts within the section.
-  std::vector<std::uint64_t> add(SectionKind kind,
-                                 std::span<const std::span<const std::byte>> parts) {
-    SectionEntry& section = header_.sections[header_.section_count++];
-    section = {.kind = kind, .offset = header_.file_bytes};
-    std::vector<std::uint64_t> offsets;
-    Checksum checksum;
-    const auto append = [&](std::span<const std::byte> bytes) {
-      checksum.add(bytes);
-      pieces_.push_back(bytes);
-      header_.file_bytes += bytes.size();
-    };
-    const auto pad_to = [&](std::size_t alignment) {
-      append(std::span(kZeros).first(align_up(header_.file_bytes, alignment) - header_.file_bytes));
-    };
-    for (const std::span<const std::byte> part : parts) {
-      pad_to(kWeightAlignment);
-      offsets.push_back(part.empty() ? 0 : header_.file_bytes - section.offset);
-      append(part);
+  explicit Writer(std::FILE* file) : file_(file) {}
+
+  /// Until `finish`, the file starts with zeros, and so is no bundle.
+  Status start() { return append(kZeros); }
+
+  Status add(SectionKind kind, std::span<const std::byte> bytes) {
+    begin_section(kind);
+    ACTUON_TRY(append(bytes));
+    return end_section();
+  }
+
+  /// Gives where each buffer's constant starts within the section.
+  Result<std::vector<std::uint64_t>> add_weights(const BundleContents& contents) {
+    const SectionEntry& section = begin_section(SectionKind::Weights);
+    std::vector<std::uint64_t> offsets(contents.buffers.size());
+    for (BufferId id = 0; id < offsets.size(); ++id) {
+      ACTUON_TRY(pad_to(kWeightAlignment));
+      const Buffer& buffer = contents.buffers[id];
+      if (buffer.kind == BufferKind::Constant && buffer.bytes() > 0) {
+        offsets[id] = header_.file_bytes - section.offset;
+        ACTUON_TRY(contents.weights != nullptr ? stream(*contents.weights, id, buffer.bytes())
+                                               : append(contents.constants[id]));
+      }
     }
-    section.bytes = header_.file_bytes - section.offset;
-    pad_to(kPageBytes);
-    section.checksum = checksum.value();
+    ACTUON_TRY(end_section());
     return offsets;
   }
 
-  void add(SectionKind kind, std::span<const std::byte> bytes) { add(kind, std::span(&bytes, 1)); }
-
-  Status write(std::uint64_t required_features, const std::string& path) {
+  Status finish(std::uint64_t required_features) {
     header_.required_features = required_features;
     header_.checksum = checksum_of(header_);
-    std::FILE* file = std::fopen(path.c_str(), "wbe");
-    if (file == nullptr) {
-      return io_error("cannot create");
-    }
-    bool written = std::fwrite(&header_, sizeof(header_), 1, file) == 1;
-    for (const std::span<const std::byte> piece : pieces_) {
-      written = written && (piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file) == 1);
-    }
-    written = written && std::fflush(file) == 0 && ::fsync(::fileno(file)) == 0;
-    const Status status = written ? ok() : io_error("cannot write");
-    return std::fclose(file) != 0 && written ? io_error("cannot close") : status;
+    const bool written = std::fseek(file_, 0, SEEK_SET) == 0 &&
+                         std::fwrite(&header_, sizeof(header_), 1, file_) == 1 &&
+                         std::fflush(file_) == 0 && ::fsync(::fileno(file_)) == 0;
+    return written ? ok() : io_error("cannot write");
   }
 
  private:
-  Header header_{.magic = kMagic, .format_version = kFormatVersion, .file_bytes = sizeof(Header)};
-  std::vector<std::span<const std::byte>> pieces_;
+  static_assert(sizeof(Header) == kZeros.size());
+
+  const SectionEntry& begin_section(SectionKind kind) {
+    checksum_ = Checksum();
+    return header_.sections[header_.section_count++] = {.kind = kind, .offset = header_.file_bytes};
+  }
+
+  Status end_section() {
+    SectionEntry& section = header_.sections[header_.section_count - 1];
+    section.bytes = header_.file_bytes - section.offset;
+    ACTUON_TRY(pad_to(kPageBytes));
+    section.checksum = checksum_.value();
+    return ok();
+  }
+
+  Status stream(WeightSource& weights, BufferId constant, std::size_t bytes) {
+    piece_.resize(kPieceBytes);
+    for (std::size_t done = 0; done < bytes; done += kPieceBytes) {
+      const std::span<std::byte> piece(piece_.data(), std::min(kPieceBytes, bytes - done));
+      ACTUON_TRY(weights.read(constant, piece));
+      ACTUON_TRY(append(piece));
+    }
+    return ok();
+  }
+
+  Status pad_to(std::size_t alignment) {
+    const std::uint64_t end = header_.file_bytes;
+    return append(std::span(kZeros).first(align_up(end, alignment) - end));
+  }
+
+  Status append(std::span<const std::byte> bytes) {
+    checksum_.add(bytes);
+    header_.file_bytes += bytes.size();
+    const bool written = bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file_) == 1;
+    return written ? ok() : io_error("cannot write");
+  }
+
+  Checksum checksum_;
+  std::FILE* file_;
+  Header header_{.magic = kMagic, .format_version = kFormatVersion};
+  std::vector<std::byte> piece_;
 };
 
 bool has_half_operands(const Step& step) {
@@ -158,25 +192,38 @@ Status read_contents(Container& container, Arena arena, BundleFile& file) {
   return weights.finish();
 }
 
+Status write_contents(const BundleContents& contents, std::FILE* file) {
+  Writer writer(file);
+  ACTUON_TRY(writer.start());
+  ACTUON_ASSIGN(const std::vector<std::uint64_t> offsets, writer.add_weights(contents));
+  ACTUON_TRY(writer.add(SectionKind::Program, encode_program(contents, offsets)));
+  if (!contents.tests.cases.empty()) {
+    ACTUON_TRY(writer.add(SectionKind::TestCases, encode_tests(contents.tests)));
+  }
+  if (!contents.provenance.empty()) {
+    ACTUON_TRY(writer.add(SectionKind::Provenance, contents.provenance));
+  }
+  if (!contents.text.empty()) {
+    ACTUON_TRY(writer.add(SectionKind::Text, contents.text));
+  }
+  return writer.finish(features_required_by(contents));
+}
+
 }  // namespace
 
 Status write_bundle(const BundleContents& contents, const std::string& path) {
-  ACTUON_TRY(check_constants(contents));
-  Layout layout;
-  const std::vector<std::uint64_t> offsets = layout.add(SectionKind::Weights, contents.constants);
-  const std::vector<std::byte> program = encode_program(contents, offsets);
-  layout.add(SectionKind::Program, program);
-  const std::vector<std::byte> tests = encode_tests(contents.tests);
-  if (!contents.tests.cases.empty()) {
-    layout.add(SectionKind::TestCases, tests);
+  if (contents.weights == nullptr) {
+    ACTUON_TRY(check_constants(contents));
   }
-  if (!contents.provenance.empty()) {
-    layout.add(SectionKind::Provenance, contents.provenance);
+  std::FILE* file = std::fopen(path.c_str(), "wbe");
+  if (file == nullptr) {
+    return io_error("cannot create").within("%s", path.c_str());
   }
-  if (!contents.text.empty()) {
-    layout.add(SectionKind::Text, contents.text);
+  Status status = write_contents(contents, file);
+  if (std::fclose(file) != 0 && status.ok()) {
+    status = io_error("cannot close");
   }
-  return layout.write(features_required_by(contents), path).within("%s", path.c_str());
+  return status.within("%s", path.c_str());
 }
 
 Result<BundleFile> read_bundle(const std::string& path) {

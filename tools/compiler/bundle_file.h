@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/bundle/contents.h"
+#include "core/runtime/backend.h"
 #include "platform/status.h"
 
 namespace actuon::compiler {
@@ -22,6 +23,7 @@ struct BundleContents {
   TestCases tests;
   std::span<const std::byte> provenance;  ///< The section's bytes; may be empty.
   std::span<const std::byte> text;        ///< Likewise.
+  WeightSource* weights = nullptr;        ///< If set, a writer streams it in place of `constants`.
 };
 
 /// Writes `contents` to `path` and syncs it. It does not verify them: opening does.

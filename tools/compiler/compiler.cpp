@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tools/compiler/bundle_file.h"
+#include "tools/compiler/constant_weights.h"
 #include "tools/compiler/passes/passes.h"
 
 namespace actuon::compiler {
@@ -38,6 +39,7 @@ constexpr Pass kPipeline[] = {
     simplify_views,
     remove_repeated,
     // Late, so that each weight is rounded once, after all that is folded into it.
+    store_as_bytes,
     assign_types,
     place_results,
 };
@@ -119,9 +121,8 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
 
   const Bytes provenance = encode_provenance(program.provenance);
   BundleContents contents{program.buffers, std::span(&method, 1), signature, schedule};
-  for (const std::shared_ptr<const Bytes>& constant : program.constants) {
-    contents.constants.push_back(constant ? std::span(*constant) : std::span<const std::byte>());
-  }
+  ConstantWeights weights(program.constants);
+  contents.weights = &weights;
   contents.tests = tests;
   contents.provenance = provenance;
   contents.text = text;

@@ -1,7 +1,9 @@
 #include "tools/compiler/constants.h"
 
 #include <cstring>
+#include <utility>
 
+#include "tools/compiler/shapes.h"
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
@@ -22,10 +24,6 @@ void copy_axis(const std::byte* source, const View& from, std::byte* target, con
   }
 }
 
-Bytes zeroed_bytes(DType type, const Dims& shape) {
-  return Bytes(static_cast<std::size_t>(element_count(shape)) * size_of(type));
-}
-
 }  // namespace
 
 void copy_elements(const std::byte* source, const View& from, std::byte* target, const View& to) {
@@ -43,11 +41,13 @@ void copy_elements(const std::byte* source, const View& from, std::byte* target,
   }
 }
 
+SharedData data_of(const Graph& graph, const View& operand) {
+  return viewed_data(graph.producer(operand).data, operand);
+}
+
 std::vector<float> floats_of(const Graph& graph, const View& operand) {
   std::vector<float> values(static_cast<std::size_t>(element_count(operand.shape)));
-  copy_elements(graph.producer(operand).data->data(), operand,
-                reinterpret_cast<std::byte*>(values.data()),
-                dense_view(operand.buffer, DType::F32, operand.shape));
+  data_of(graph, operand)->read(0, std::ssize(values), values.data());
   return values;
 }
 
@@ -66,27 +66,19 @@ View add_floats(Graph& graph, const Dims& shape, std::span<const float> values) 
 }
 
 View add_dense_constant(Graph& graph, const View& operand) {
-  Bytes data = zeroed_bytes(operand.type, operand.shape);
-  copy_elements(graph.producer(operand).data->data(), operand, data.data(),
-                dense_view(operand.buffer, operand.type, operand.shape));
-  return graph.add_constant(operand.type, operand.shape, std::move(data));
+  return graph.add_constant(operand.shape, data_of(graph, operand));
 }
 
 View add_concatenated_constant(Graph& graph, std::span<const View> parts, int axis) {
-  const DType type = parts[0].type;
   Dims shape = parts[0].shape;
   shape[axis] = 0;
+  std::vector<SharedData> data;
   for (const View& part : parts) {
     shape[axis] += part.shape[axis];
+    data.push_back(data_of(graph, part));
   }
-  Bytes data = zeroed_bytes(type, shape);
-  std::int64_t start = 0;
-  for (const View& part : parts) {
-    copy_elements(graph.producer(part).data->data(), part, data.data(),
-                  sliced(dense_view(part.buffer, type, shape), axis, start, part.shape[axis]));
-    start += part.shape[axis];
-  }
-  return graph.add_constant(type, shape, std::move(data));
+  const std::int64_t rounds = element_count(axes_between(shape, 0, axis));
+  return graph.add_constant(shape, interleaved_data(std::move(data), rounds));
 }
 
 }  // namespace actuon::compiler

@@ -13,7 +13,10 @@ namespace actuon::compiler {
 /// Strides may be negative here.
 void copy_elements(const std::byte* source, const View& from, std::byte* target, const View& to);
 
-/// The elements of a view of a float32 constant, row-major.
+/// The elements of a view of a constant, row-major. None is copied until it is read.
+SharedData data_of(const Graph& graph, const View& operand);
+
+/// The elements of a view of a float32 constant, row-major. It is a copy, so not for weights.
 std::vector<float> floats_of(const Graph& graph, const View& operand);
 
 /// The value of a float32 operand that repeats one element of a constant.
@@ -21,7 +24,8 @@ std::optional<float> scalar_of(const Graph& graph, const View& operand);
 
 View add_floats(Graph& graph, const Dims& shape, std::span<const float> values);
 
-/// A new constant that holds the elements of a view of a constant, row-major.
+/// A new constant that holds the elements of a view of a constant, row-major. Like the next, it
+/// copies nothing that is large.
 View add_dense_constant(Graph& graph, const View& operand);
 
 /// A new constant that holds views of constants side by side along `axis`.

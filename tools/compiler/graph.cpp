@@ -74,8 +74,12 @@ View Graph::add_input(DType type, const Dims& shape) {
 }
 
 View Graph::add_constant(DType type, const Dims& shape, Bytes data) {
-  Node node{.kind = NodeKind::Constant, .type = type, .shape = shape};
-  node.data = std::make_shared<const Bytes>(std::move(data));
+  return add_constant(shape, stored_data(type, std::move(data)));
+}
+
+View Graph::add_constant(const Dims& shape, SharedData data) {
+  Node node{.kind = NodeKind::Constant, .type = data->type(), .shape = shape};
+  node.data = std::move(data);
   return add(std::move(node));
 }
 

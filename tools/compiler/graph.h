@@ -6,17 +6,16 @@
 
 #include <cstddef>
 #include <deque>
-#include <memory>
 #include <span>
 #include <vector>
 
 #include "core/program/schema.h"
+#include "tools/compiler/constant_data.h"
 #include "tools/compiler/provenance.h"
 
 namespace actuon::compiler {
 
 using NodeId = BufferId;
-using Bytes = std::vector<std::byte>;
 
 enum class NodeKind : std::uint8_t {
   Input,
@@ -25,6 +24,12 @@ enum class NodeKind : std::uint8_t {
   Concatenate,  ///< Its inputs side by side along `axis`.
   Output,       ///< Its one input, in an output buffer of the method.
   Removed,
+};
+
+/// How the weights of matmuls and the tables of gathers are stored.
+enum class WeightFormat : std::uint8_t {
+  Float,
+  Int8,  ///< As bytes and scales, wherever those express the values.
 };
 
 struct Use {
@@ -40,7 +45,7 @@ struct Node {
   std::vector<View> inputs;  ///< Canonical. A step has one for each slot, absent ones included.
   Operator op;               ///< Of a step.
   int axis = 0;              ///< Of a concatenation.
-  std::shared_ptr<const Bytes> data;  ///< Of a constant.
+  SharedData data;           ///< Of a constant.
   View storage;  ///< Where the result is kept: all of this node, or a part of a later one.
   std::vector<Use> uses;
   Origin origin;
@@ -73,6 +78,7 @@ class Graph {
   // Each gives the whole of the new node's result. References to nodes stay valid.
   View add_input(DType type, const Dims& shape);
   View add_constant(DType type, const Dims& shape, Bytes data);
+  View add_constant(const Dims& shape, SharedData data);
   Result<View> add_step(const Operator& op, std::vector<View> inputs);
   /// The parts must have one type, and differ in shape along `axis` alone.
   View add_concatenation(std::vector<View> parts, int axis);
@@ -102,6 +108,9 @@ class Graph {
   /// float32 until `assign_types` runs.
   DType product_type() const { return product_type_; }
 
+  WeightFormat weight_format() const { return weight_format_; }
+  void set_weight_format(WeightFormat format) { weight_format_ = format; }
+
   /// Removed nodes included.
   std::size_t size() const { return nodes_.size(); }
   /// The nodes on which an output depends, each after its inputs. The result's output is last.
@@ -124,6 +133,7 @@ class Graph {
   std::vector<NodeId> inputs_;
   std::vector<NodeId> outputs_;
   DType product_type_ = DType::F32;
+  WeightFormat weight_format_ = WeightFormat::Float;
   std::vector<Source> sources_;
   SourceId current_source_ = 0;
 };

@@ -113,8 +113,7 @@ class Lowering {
 
 }  // namespace
 
-BufferId Lowered::add_buffer(BufferKind kind, DType type, const Dims& shape,
-                             std::shared_ptr<const Bytes> data) {
+BufferId Lowered::add_buffer(BufferKind kind, DType type, const Dims& shape, SharedData data) {
   buffers.push_back({kind, type, element_count(shape)});
   constants.push_back(std::move(data));
   return static_cast<BufferId>(buffers.size() - 1);

@@ -1,7 +1,6 @@
 // From a graph to the buffers and steps of core's Program.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "core/program/program.h"
@@ -17,16 +16,15 @@ struct LoweredStep {
 
 /// A program of one method. It owns everything, and outlives its graph.
 struct Lowered {
-  std::vector<Buffer> buffers;  ///< The graph's inputs come first, in order.
-  std::vector<std::shared_ptr<const Bytes>> constants;  ///< By buffer; null for other kinds.
+  std::vector<Buffer> buffers;        ///< The graph's inputs come first, in order.
+  std::vector<SharedData> constants;  ///< By buffer; null for other kinds.
   std::vector<LoweredStep> steps;
   View output;                    ///< All of the result's output buffer.
   std::vector<BufferId> carried;  ///< The output buffer of each carried value.
   Provenance provenance;
 
   /// `data` is for a constant.
-  BufferId add_buffer(BufferKind kind, DType type, const Dims& shape,
-                      std::shared_ptr<const Bytes> data = nullptr);
+  BufferId add_buffer(BufferKind kind, DType type, const Dims& shape, SharedData data = nullptr);
 
   /// The steps as core takes them. They refer to this object.
   std::vector<Step> method_steps() const;

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <string>
-#include <utility>
 
 #include "platform/half.h"
+#include "tools/compiler/constant_weights.h"
 #include "tools/compiler/constants.h"
 
 namespace actuon::compiler {
@@ -31,26 +30,6 @@ std::string modules_of(Origin origin, std::span<const Source> sources) {
   }
   return text.empty() ? "the top module" : text;
 }
-
-class StoredWeights final : public WeightSource {
- public:
-  explicit StoredWeights(const Lowered& program) : program_(program) {}
-
-  Status read(BufferId constant, std::span<std::byte> destination) override {
-    if (std::exchange(constant_, constant) != constant) {
-      offset_ = 0;
-    }
-    std::memcpy(destination.data(), program_.constants[constant]->data() + offset_,
-                destination.size());
-    offset_ += destination.size();
-    return ok();
-  }
-
- private:
-  const Lowered& program_;
-  BufferId constant_ = kNoBuffer;
-  std::size_t offset_ = 0;
-};
 
 /// A step that only moves values may pass on an infinite constant, as padding before a pool.
 bool rounds_to_float16(const LoweredStep& step) {
@@ -136,7 +115,7 @@ Status check_activations(const Lowered& program, std::span<const Observation> ob
   scratch.resize(scratch.size() + footprint.load_scratch);
   Bytes memory(footprint.model_host + footprint.policy_host + Arena::kAlignment);
   Arena arena(memory);
-  StoredWeights weights(exposed);
+  ConstantWeights weights(exposed.constants);
   ACTUON_ASSIGN(LoadedProgram* const loaded,
                 backend.load(verified, settings, weights, arena, Arena(scratch)));
   const Status status = check_loaded(exposed, observations, *loaded, arena);

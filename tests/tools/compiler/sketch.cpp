@@ -24,7 +24,7 @@ std::vector<float> random_floats(std::int64_t count, std::minstd_rand& random) {
 Bytes initial_bytes(const Lowered& program, BufferId id) {
   const Buffer& buffer = program.buffers[id];
   if (buffer.kind == BufferKind::Constant) {
-    return *program.constants[id];
+    return program.constants[id]->bytes();
   }
   Bytes bytes(buffer.bytes(), std::byte{0xff});
   if (buffer.kind == BufferKind::Input) {

@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
-#include "platform/half.h"
 #include "tools/compiler/constants.h"
 #include "tools/compiler/overflow.h"
 #include "tools/compiler/passes/passes.h"
@@ -15,6 +13,23 @@ namespace {
 
 bool has_epilogue(const Node& node) {
   return node.kind == NodeKind::Step && epilogue_of(node.op) != nullptr;
+}
+
+bool overflows_float16(float value) {
+  // Halfway from the largest float16 to the next power of two.
+  return std::isfinite(value) && std::fabs(value) >= 65520;
+}
+
+/// Whether the step looks up rows of a table so long that it weighs like a model's matrices. The
+/// exporter's yardstick rounds the same tables.
+bool reads_vocabulary(const Graph& graph, const Node& node) {
+  constexpr std::int64_t kLeastRows = 1024;
+  if (node.as<Gather>() == nullptr) {
+    return false;
+  }
+  const View& table = node.inputs[Gather::kData];
+  return graph.is_constant(table) && table.shape[1] >= kLeastRows && table.shape[2] > 1 &&
+         node.inputs[Gather::kIndices].strides[2] == 0;
 }
 
 /// By node: whether its users are best served by a 16-bit result.
@@ -102,7 +117,8 @@ class Assignment {
     if (exact_[id] || node.as<Softmax>() != nullptr || node.as<Random>() != nullptr) {
       return DType::F32;
     }
-    return wanted_[id] || continues_narrow(node) ? narrow_ : DType::F32;
+    return wanted_[id] || continues_narrow(node) || reads_vocabulary(graph_, node) ? narrow_
+                                                                                   : DType::F32;
   }
 
   /// Whether all that the node carries, or the residual that it adds to, is 16-bit already.
@@ -156,17 +172,13 @@ class Assignment {
   }
 
   Result<View> add_rounded_constant(const View& whole, const Node& user) {
-    const std::vector<float> values = floats_of(graph_, whole);
-    Bytes data(values.size() * size_of(narrow_));
-    for (std::size_t index = 0; index < values.size(); ++index) {
-      const float value = values[index];
-      const std::uint16_t bits = narrow_ == DType::F16 ? float_to_f16(value) : float_to_bf16(value);
-      if (narrow_ == DType::F16 && std::isfinite(value) && std::isinf(f16_to_float(bits))) {
-        return constant_overflow(value, user.origin, graph_.sources());
+    const SharedData data = data_of(graph_, whole);
+    if (narrow_ == DType::F16) {
+      if (const std::optional<float> value = find_element(*data, overflows_float16)) {
+        return constant_overflow(*value, user.origin, graph_.sources());
       }
-      std::memcpy(&data[index * sizeof bits], &bits, sizeof bits);
     }
-    return graph_.add_constant(narrow_, whole.shape, std::move(data));
+    return graph_.add_constant(whole.shape, rounded_data(data, narrow_));
   }
 
   Graph& graph_;

@@ -10,10 +10,11 @@ namespace actuon::compiler {
 namespace {
 
 View add_result_of_step(Graph& graph, const Node& node) {
+  std::vector<Bytes> buffers;
   std::vector<const void*> inputs;
-  inputs.reserve(node.inputs.size());
   for (const View& input : node.inputs) {
-    inputs.push_back(input.present() ? graph.producer(input).data->data() : nullptr);
+    buffers.push_back(input.present() ? graph.producer(input).data->bytes() : Bytes());
+    inputs.push_back(buffers.back().data());
   }
   Bytes result(static_cast<std::size_t>(element_count(node.shape)) * size_of(node.type));
   reference::evaluate({node.op, node.inputs, node.storage}, inputs, result.data());

@@ -85,11 +85,11 @@ std::optional<View> scaled_weight(Graph& graph, const View& weight, Opcode opcod
       return earlier.result;
     }
   }
-  std::vector<float> values = floats_of(graph, weight);
-  if (!apply_by_channel(opcode, values, floats_of(graph, channels))) {
+  SharedData scaled = scaled_data(data_of(graph, weight), opcode, floats_of(graph, channels));
+  if (find_element(*scaled, [](float value) { return !std::isfinite(value); })) {
     return std::nullopt;
   }
-  made.push_back({weight, opcode, channels, add_floats(graph, weight.shape, values)});
+  made.push_back({weight, opcode, channels, graph.add_constant(weight.shape, std::move(scaled))});
   return made.back().result;
 }
 

@@ -55,6 +55,10 @@ Status merge_shared_inputs(Graph& graph);
 /// norm. After `merge_shared_inputs`, that takes an ensemble of networks through a layer at a time.
 Status group_ensembles(Graph& graph);
 
+/// In a graph of int8 weights, stores as bytes and scales each constant matrix of a matmul or
+/// gather whose rows those can express. No pass that reads a weight's values may follow.
+Status store_as_bytes(Graph& graph);
+
 /// Gives the factors of every product the graph's product type, and has their producers store that
 /// type. It refuses a constant that overflows float16. Only `place_results` may follow.
 Status assign_types(Graph& graph);

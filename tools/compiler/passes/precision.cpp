@@ -30,7 +30,7 @@ Role role_of(const Node& node, std::size_t slot) {
     return Role::Exact;
   }
   if (node.as<Matmul>() != nullptr || node.as<Convolution>() != nullptr) {
-    if (slot == Epilogue::kBias) {
+    if (slot == Epilogue::kBias || slot == Matmul::kScales) {
       return Role::Exact;
     }
     return slot < Epilogue::kBias ? Role::Factor : Role::AnyFloat;

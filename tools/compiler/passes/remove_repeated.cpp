@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cstring>
-#include <string_view>
 #include <unordered_map>
 
 #include "tools/compiler/passes/passes.h"
@@ -10,8 +8,7 @@ namespace {
 
 std::size_t hash_of(const Node& node) {
   if (node.kind == NodeKind::Constant) {
-    return std::hash<std::string_view>()(
-        {reinterpret_cast<const char*>(node.data->data()), node.data->size()});
+    return node.data->hash();
   }
   constexpr std::size_t kMultiplier = 1'000'003;
   std::size_t hash = node.op.index();
@@ -22,13 +19,12 @@ std::size_t hash_of(const Node& node) {
 }
 
 /// Constants may differ in shape, since operands address their elements.
-bool same_elements(const Node& left, const Node& right) {
+bool same_result(const Node& left, const Node& right) {
   if (left.kind != right.kind || left.type != right.type) {
     return false;
   }
   if (left.kind == NodeKind::Constant) {
-    return left.data->size() == right.data->size() &&
-           std::memcmp(left.data->data(), right.data->data(), left.data->size()) == 0;
+    return same_elements(*left.data, *right.data);
   }
   return left.op == right.op && left.axis == right.axis && left.inputs == right.inputs;
 }
@@ -44,7 +40,7 @@ Status remove_repeated(Graph& graph) {
     }
     std::vector<NodeId>& candidates = seen[hash_of(node)];
     const auto twin = std::find_if(candidates.begin(), candidates.end(), [&](NodeId candidate) {
-      return same_elements(graph[candidate], node);
+      return same_result(graph[candidate], node);
     });
     if (twin == candidates.end()) {
       candidates.push_back(id);

@@ -1,11 +1,11 @@
 """The graph builder and compiler. Internal: the exporter is its only caller.
 
 Shapes and axes are PyTorch's, of rank 0 to 6; an axis may be negative. Tensors have no layout:
-the compiler chooses that. Arrays are copied, and may have any strides.
+the compiler chooses that. But for `weight`, arrays are copied, and may have any strides.
 """
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +76,13 @@ class Builder:
         """
 
     def constant(self, array: _Array) -> Value: ...
+    def weight(self, array: NDArray[Any], scales: NDArray[np.float32] | None = None) -> Value:
+        """A float32 constant that refers to a row-major array, which must not change afterwards.
+
+        The array is float32, float16, uint16 with the bits of bfloat16, or int8 with one of
+        `scales` for each place along its first axis.
+        """
+
     def reshape(self, value: Value, shape: Sequence[int]) -> Value:
         """Also squeezes, unsqueezes and flattens. Every size is given: there is no -1."""
 
@@ -175,11 +182,14 @@ class Builder:
         over `j` of `weights[i, j] * input[starts[i] + j]`.
         """
 
-    def compile(self, chunk: Value, dtype: str = "fp32") -> Compiled:
+    def compile(self, chunk: Value, dtype: str = "fp32", weights: str = "float") -> Compiled:
         """Compiles the method "chunk", whose result is float32 [chunk length, joints].
 
         `dtype` is "fp32", "fp16" or "bf16": the type of the factors of every matmul, convolution
         and attention. A constant that overflows it is refused.
+
+        `weights` is "float" or "int8", which stores as bytes each matrix of a matmul or gather
+        whose rows are whole numbers from -127 to 127 times a scale. It quantises nothing.
 
         The builder is used up: any later call is refused.
         """
@@ -257,6 +267,10 @@ class Compiled:
     def steps(self) -> list[Step]: ...
     @property
     def sources(self) -> list[Source]: ...
+    @property
+    def constant_bytes(self) -> dict[str, int]:
+        """The size of the constants of each type that there is, such as "bfloat16"."""
+
     def check_overflow(
         self, observations: Sequence[Sequence[bytes]], threads: int, timeout: float
     ) -> None:

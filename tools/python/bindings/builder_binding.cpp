@@ -9,6 +9,7 @@ using namespace nb::literals;
 using Array = nb::ndarray<nb::ro, nb::device::cpu>;
 
 constexpr Names kFloatTypes{"fp32", "fp16", "bf16"};
+constexpr Names kWeightFormats{"float", "int8"};
 constexpr Names kInputKinds{"vector", "image"};
 constexpr Names kPixelFormats{"none", "rgb8", "bgr8", "gray8"};
 constexpr Names kBinaryOpcodes{"add", "subtract", "multiply", "divide", "maximum", "minimum"};
@@ -55,6 +56,31 @@ View layout_of(const Array& array) {
           dims_of({array.stride_ptr(), array.ndim()})};
 }
 
+using DenseArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Scales = nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+Borrowed::Encoding encoding_of(const DenseArray& array) {
+  constexpr nb::dlpack::dtype kFloat16{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float), 16,
+                                       1};
+  const std::pair<nb::dlpack::dtype, Borrowed::Encoding> encodings[] = {
+      {nb::dtype<float>(), Borrowed::Encoding::F32},
+      {kFloat16, Borrowed::Encoding::F16},
+      {nb::dtype<std::uint16_t>(), Borrowed::Encoding::BF16},
+      {nb::dtype<std::int8_t>(), Borrowed::Encoding::ScaledInt8}};
+  for (const auto& [type, encoding] : encodings) {
+    if (array.dtype() == type) {
+      return encoding;
+    }
+  }
+  throw Error("weight: expected float32, float16, uint16 or int8, got another type");
+}
+
+Borrowed borrow(const DenseArray& array, const std::optional<Scales>& scales) {
+  return {encoding_of(array), array.data(), static_cast<std::int64_t>(array.size()),
+          scales ? std::span(scales->data(), scales->size()) : std::span<const float>(),
+          std::make_shared<const std::pair<DenseArray, std::optional<Scales>>>(array, scales)};
+}
+
 struct Tensor {
   Value value;
   std::uint64_t builder = 0;
@@ -89,10 +115,13 @@ class Session {
     return {result.value(), number_};
   }
 
-  Compiled compile_chunk(const Tensor& chunk, const std::string& dtype) {
+  Compiled compile_chunk(const Tensor& chunk, const std::string& dtype,
+                         const std::string& weights) {
     const Value result = take(chunk);
     const auto product_type = parse<DType>("dtype", dtype, kFloatTypes);
+    const auto format = parse<WeightFormat>("weights", weights, kWeightFormats);
     Traced traced = std::move(*operator->()).finish(result, product_type);
+    traced.graph.set_weight_format(format);
     builder_.reset();
     const nb::gil_scoped_release release;
     Result<Compiled> compiled = compile(std::move(traced));
@@ -124,6 +153,13 @@ void bind_tensors(nb::class_<Session>& builder) {
             self->constant(static_cast<const std::byte*>(array.data()), layout_of(array)));
       },
       "array"_a);
+  builder.def(
+      "weight",
+      [](Session& self, const DenseArray& array, const std::optional<Scales>& scales) {
+        const Dims shape = dims_of({array.shape_ptr(), array.ndim()});
+        return self.give(self->weight(shape, borrow(array, scales)));
+      },
+      "array"_a.noconvert(), "scales"_a.noconvert() = nb::none());
   builder.def(
       "reshape",
       [](Session& self, const Tensor& value, const Sizes& shape) {
@@ -383,7 +419,8 @@ void bind_builder(nb::module_& module) {
   bind_pointwise(builder);
   bind_layers(builder);
   bind_sampling(builder);
-  builder.def("compile", &Session::compile_chunk, "chunk"_a, "dtype"_a = "fp32");
+  builder.def("compile", &Session::compile_chunk, "chunk"_a, "dtype"_a = "fp32",
+              "weights"_a = "float");
 }
 
 }  // namespace actuon::compiler::binding

@@ -185,6 +185,21 @@ nb::list input_layouts(const StepSummary& summary) {
   return layouts;
 }
 
+nb::dict constant_bytes(const Compiled& compiled) {
+  std::array<std::size_t, kDTypeCount> totals{};
+  for (const Buffer& buffer : compiled.program.buffers) {
+    totals[static_cast<int>(buffer.type)] +=
+        buffer.kind == BufferKind::Constant ? buffer.bytes() : 0;
+  }
+  nb::dict by_type;
+  for (int type = 0; type < kDTypeCount; ++type) {
+    if (totals[type] > 0) {
+      by_type[name_of(static_cast<DType>(type))] = totals[type];
+    }
+  }
+  return by_type;
+}
+
 void check_overflow(const Compiled& compiled, const std::vector<std::vector<nb::bytes>>& owned,
                     int threads, double timeout) {
   std::vector<Observation> observations;
@@ -224,6 +239,7 @@ void bind_compiled(nb::module_& module) {
       .def_prop_ro(
           "sources", [](const Compiled& self) { return self.program.provenance.sources; },
           nb::rv_policy::move)
+      .def_prop_ro("constant_bytes", constant_bytes)
       .def("check_overflow", check_overflow, "observations"_a, "threads"_a, "timeout"_a)
       .def("write", write_file, "path"_a, nb::kw_only(), "policy"_a, "joints"_a,
            "actions_per_chunk"_a, "playback"_a = "queue", "ensemble_coefficient"_a = 0.0F,
