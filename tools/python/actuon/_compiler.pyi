@@ -194,6 +194,13 @@ class Builder:
         The builder is used up: any later call is refused.
         """
 
+class Prompt:
+    """Verifies a text section and runs it, as core/text/prompt.h says. A task is UTF-8."""
+
+    def __init__(self, section: bytes) -> None: ...
+    def check_task(self, task: bytes) -> None: ...
+    def build(self, task: bytes, state: Sequence[float]) -> tuple[list[int], list[float]]: ...
+
 class Source:
     """A node of the traced graph."""
 

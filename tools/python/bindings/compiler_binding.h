@@ -1,4 +1,4 @@
-// What the two halves of actuon._compiler share.
+// What the parts of actuon._compiler share.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -54,5 +54,7 @@ inline nb::tuple tuple_of(const Dims& dims) {
 
 /// Adds `Value` and `Builder`.
 void bind_builder(nb::module_& module);
+/// Adds `Prompt`.
+void bind_text(nb::module_& module);
 
 }  // namespace actuon::compiler::binding

@@ -258,4 +258,5 @@ NB_MODULE(_compiler, module) {
   bind_builder(module);
   bind_contents(module);
   bind_compiled(module);
+  bind_text(module);
 }

@@ -1,0 +1,60 @@
+"""Cuts a vocabulary down to what one text can reach."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuon.export.text.tokenizer import NO_TOKEN, Vocabulary
+
+
+def prune(vocabulary: Vocabulary, spelling: Sequence[int]) -> tuple[Vocabulary, NDArray[np.int64]]:
+    """Also gives the old number of each new token. `spelling` is the text before any merge.
+
+    A merge that is never possible is never chosen, so leaving it out changes no token.
+    """
+    results = {(left, right): result for left, right, result in vocabulary.merges.tolist()}
+    originals = np.array(sorted({vocabulary.pad, *_reachable(spelling, results)}), np.int64)
+    numbers = {old: new for new, old in enumerate(originals.tolist())}
+
+    def listed(tokens: list[int]) -> list[int]:
+        return [numbers.get(token, NO_TOKEN) for token in tokens]
+
+    def named(tokens: dict[str, int]) -> dict[str, int]:
+        return {name: numbers[token] for name, token in tokens.items() if token in numbers}
+
+    merges = vocabulary.merges[np.isin(vocabulary.merges, originals).all(axis=1)]
+    pruned = replace(
+        vocabulary,
+        size=len(originals),
+        pad=numbers[vocabulary.pad],
+        unknown=numbers.get(vocabulary.unknown, NO_TOKEN),
+        raw=named(vocabulary.raw),
+        normalised=named(vocabulary.normalised),
+        characters=named(vocabulary.characters),
+        of_bytes=listed(vocabulary.of_bytes),
+        of_final_bytes=listed(vocabulary.of_final_bytes),
+        merges=np.searchsorted(originals, merges),
+        leading=listed(vocabulary.leading),
+        trailing=listed(vocabulary.trailing),
+    )
+    return pruned, originals
+
+
+def _reachable(spelling: Sequence[int], results: dict[tuple[int, int], int]) -> set[int]:
+    """Every token that merges, in any order, can make of a part of the spelling."""
+    # For each place, the tokens that can start there, with the places at which they end.
+    starting: list[set[tuple[int, int]]] = [set() for _ in range(len(spelling) + 1)]
+    for place in reversed(range(len(spelling))):
+        pending = [(spelling[place], place + 1)]
+        while pending:
+            left, middle = span = pending.pop()
+            if span not in starting[place]:
+                starting[place].add(span)
+                pending += [
+                    (results[left, right], end)
+                    for right, end in starting[middle]
+                    if (left, right) in results
+                ]
+    return {token for spans in starting for token, _ in spans}
