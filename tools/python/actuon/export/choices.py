@@ -149,12 +149,17 @@ def _choosing(scores: list[Tensor], choose_by: Sequence[Tensor]) -> Amend:
 
 
 def _is_choice(node: fx.Node) -> bool:
+    if node.target not in _GIVE_PLACES | _GIVE_VALUES_AND_PLACES:
+        return False
+    # Integers are not rounded, and every backend takes the first of equals.
+    if not node.all_input_nodes[0].meta["val"].is_floating_point():
+        return False
     if node.target in _GIVE_VALUES_AND_PLACES:
         return any(
             user.target is operator.getitem and user.args[1] == 1 and user.users
             for user in node.users
         )
-    return node.target in _GIVE_PLACES
+    return True
 
 
 def _shaken(choice: fx.Node, plain: Tensor, rounded: Tensor, sign: int) -> Tensor:

@@ -27,7 +27,8 @@ def compile_trace(
     """
     lowering = _Lowering(trace)
     try:
-        for node, name in zip(trace.inputs, input_names, strict=True):
+        features = trace.inputs[: len(trace.inputs) - trace.side.tensor_count()]
+        for node, name in zip(features, input_names, strict=True):
             lowering.add_input(node, name, history)
         lowering.add_episode(trace)
         for instruction in trace.instructions:
@@ -62,6 +63,7 @@ class _Lowering:
         for name, before, _ in trace.carried:
             self.builder.set_source(name, "carried")
             self.built[before] = self.builder.carried(name, tuple(before.meta["val"].shape))
+        self.built |= trace.side.build(self.builder, trace.inputs)
         if trace.draws:
             self.builder.set_source("draws", "random")
             self._draws = self.builder.draws(trace.draws)

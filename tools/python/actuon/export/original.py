@@ -1,7 +1,8 @@
 """The policy as LeRobot runs it, with the signature that its bundle will have."""
 
 import math
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +10,17 @@ import numpy as np
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.types import FeatureType
+from lerobot.policies.factory import _reconnect_relative_absolute_steps
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.processor import PolicyProcessorPipeline
 from numpy.typing import NDArray
 
 from actuon import Error
-from actuon.export import checkpoint, processors, samples
+from actuon.export import checkpoint, guidance, processors, samples
+from actuon.export.cameras import missing_cameras
 from actuon.export.errors import explained
+from actuon.export.pretrained import Pretrained
+from actuon.export.prompting import Prompting
 from actuon.export.recipe import Batch
 from actuon.export.samples import Observation, Statistics
 
@@ -39,16 +44,39 @@ class Joint:
     spread: float
 
 
+@dataclass(frozen=True)
+class Leftover:
+    """What guides a chunk in real-time chunking."""
+
+    previous: NDArray[np.float32]
+    """The last chunk's actions from the present tick on, in robot units."""
+    delay: int
+
+
 class Original:
     """Gives the answers that a bundle must match. None of them comes from traced code."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        task: str | None = None,
+        tokenizer: Path | None = None,
+        without_cameras: Collection[str] = (),
+    ) -> None:
+        """With a `task`, the bundle is to take no other."""
         self.recipe = checkpoint.load_recipe(folder)
-        self.preprocessor = processors.load_preprocessor(folder)
+        config, reads_text = self.recipe.config, self.recipe.reads_text
+        for name, given in {"task": task, "tokenizer": tokenizer}.items():
+            if given is not None and not reads_text:
+                raise Error(f"{name}: expected none, as {config.type} reads no text")
+        pretrained = self.recipe.pretrained = Pretrained(folder, tokenizer)
+        self.preprocessor = processors.load_preprocessor(folder, pretrained if reads_text else None)
         self.postprocessor = processors.load_postprocessor(folder)
-        config = self.recipe.config
+        _reconnect_relative_absolute_steps(self.preprocessor, self.postprocessor)
         with explained(f"the features and statistics in {folder} do not fit together"):
-            read = self.recipe.features_read()
+            self.missing_cameras = missing_cameras(self.recipe, self.preprocessor, without_cameras)
+            read = self.recipe.features_read() - self.missing_cameras
             self.inputs = [
                 _describe_input(self.preprocessor, config, feature)
                 for feature in config.input_features
@@ -60,6 +88,12 @@ class Original:
         self._scaled_joints = len(self.joints)
         if options is not None and (len(self.joints),) == tuple(config.action_feature.shape):
             self.joints.append(Joint(0, options - 1, 1))
+        self._is_relative = any(processors.relative_joints(self.postprocessor, self._scaled_joints))
+        if self._is_relative:
+            self._check_anchor()
+        self._planned: deque[NDArray[np.float32]] = deque()
+        self.prompting = Prompting(self.preprocessor) if reads_text else None
+        self.task = self.prompting.sample_tasks[0] if self.prompting else None
         self.policy = checkpoint.load_policy(folder, self.recipe)
 
     def sample(self, seed: int) -> Observation:
@@ -78,12 +112,40 @@ class Original:
     def reset(self) -> None:
         for part in (self.policy, self.preprocessor, self.postprocessor):
             part.reset()
+        self._planned.clear()
 
     def step(self, observation: Observation) -> NDArray[np.float32]:
-        return self._finish(self.policy.select_action(self._prepare(observation)))
+        if not self._is_relative:
+            return self._finish(self.policy.select_action(self._prepare(observation)))
+        # After `select_action`, LeRobot would add each tick's own state, and the targets drift.
+        if not self._planned:
+            played = self.recipe.playback().actions_per_chunk
+            self._planned.extend(self.predict_chunk(observation)[:played])
+        return self._planned.popleft()
 
-    def predict_chunk(self, observation: Observation) -> NDArray[np.float32]:
-        return self._finish(self.recipe.original_chunk(self.policy, self._prepare(observation)))
+    def predict_chunk(
+        self, observation: Observation, leftover: Leftover | None = None
+    ) -> NDArray[np.float32]:
+        batch = self._prepare(observation)
+        if leftover is None:
+            return self._finish(self.recipe.original_chunk(self.policy, batch))
+        previous = processors.to_policy_units(self.postprocessor, torch.tensor(leftover.previous))
+        with guidance.switched_on(self.policy, self.recipe.guidance()):
+            chunk = self.policy.predict_action_chunk(
+                batch, prev_chunk_left_over=previous, inference_delay=leftover.delay
+            )
+        return self._finish(chunk)
+
+    def side_inputs(
+        self, observation: Observation, leftover: Leftover | None = None
+    ) -> list[torch.Tensor]:
+        """What the trace takes after the features, for such a call of `predict_chunk`."""
+        tensors = self.prompting.inputs_of(self._prepare(observation)) if self.prompting else []
+        if settings := self.recipe.guidance():
+            leftover = leftover or Leftover(np.empty((0, len(self.joints)), np.float32), 0)
+            previous, length = torch.tensor(leftover.previous), self.recipe.config.chunk_size
+            tensors += guidance.padded(settings, previous, leftover.delay, length)
+        return tensors
 
     def postprocess(self, actions: torch.Tensor) -> torch.Tensor:
         """To robot units. As in LeRobot's RL actor, a choice without statistics stays as it is."""
@@ -93,8 +155,15 @@ class Original:
             return in_robot_units
         return torch.cat([self.postprocessor(actions[..., :count]), actions[..., count:]], dim=-1)
 
+    def _check_anchor(self) -> None:
+        if self.recipe.history() > 1 or self.recipe.playback().ensemble_coefficient is not None:
+            raise Error(
+                "relative actions: expected one state to anchor each action to, got a policy with "
+                "a history or a temporal ensemble"
+            )
+
     def _prepare(self, observation: Observation) -> Batch:
-        batch = {}
+        batch: Batch = {} if self.task is None else {"task": self.task}
         for feature in self.inputs:
             # LeRobot tells a frame by the word "image", which a renamed camera need not have.
             key = "image" if feature.is_image else "vector"
@@ -125,8 +194,10 @@ def _describe_joints(
         outputs: Mapping[str, object] = config.output_features or {}
         raise Error(f"output features: expected 'action', got {list(outputs)}")
     spreads, statistics = processors.follow_action(postprocessor, config, has_choice)
-    minima = np.broadcast_to(statistics.get("min", math.nan), spreads.shape)
-    maxima = np.broadcast_to(statistics.get("max", math.nan), spreads.shape)
+    # The statistics of a relative joint say how far it moves, not where it may be.
+    is_relative = processors.relative_joints(postprocessor, len(spreads))
+    minima = np.where(is_relative, math.nan, statistics.get("min", math.nan))
+    maxima = np.where(is_relative, math.nan, statistics.get("max", math.nan))
     return [
         # A joint that never moved has no scale of its own, so its errors count in robot units.
         Joint(_known(minimum), _known(maximum), float(spread) if spread > 0 else 1.0)

@@ -1,20 +1,24 @@
 """Loads a checkpoint's saved processors, and refuses whatever they would get silently wrong."""
 
+import importlib
 import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.types import FeatureType, NormalizationMode
 from lerobot.processor import (
+    AbsoluteActionsProcessorStep,
     NormalizerProcessorStep,
     PolicyProcessorPipeline,
     ProcessorStep,
     ProcessorStepRegistry,
     RenameObservationsProcessorStep,
     UnnormalizerProcessorStep,
+    to_relative_actions,
 )
 from lerobot.processor.converters import policy_action_to_transition, transition_to_policy_action
 from lerobot.utils.constants import ACTION
@@ -23,13 +27,21 @@ from numpy.typing import NDArray
 from actuon import Error
 from actuon.export.checkpoint import read_json
 from actuon.export.errors import explained
+from actuon.export.pretrained import Pretrained
 from actuon.export.samples import Statistics
 from actuon.export.sources import portable_path
 
 # These keep nothing between ticks, so one trace captures all that they do.
 _ANYWHERE = ("rename_observations_processor", "to_batch_processor", "device_processor")
-_PREPROCESSOR_STEPS = (*_ANYWHERE, "normalizer_processor")
-_POSTPROCESSOR_STEPS = (*_ANYWHERE, "unnormalizer_processor")
+# The state that relative actions keep is that of the chunk's own observation.
+_PREPROCESSOR_STEPS = (*_ANYWHERE, "normalizer_processor", "relative_actions_processor")
+_POSTPROCESSOR_STEPS = (*_ANYWHERE, "unnormalizer_processor", "absolute_actions_processor")
+
+# These are not traced: the bundle's text section does their work.
+NEWLINE_STEPS = ("smolvla_new_line_processor", "pi0_new_line_processor")
+STATE_STEP = "pi05_prepare_state_tokenizer_processor_step"
+TOKENIZER_STEP = "tokenizer_processor"
+TEXT_STEPS = (*NEWLINE_STEPS, STATE_STEP, TOKENIZER_STEP)
 
 _STATISTICS_NEEDED = {
     NormalizationMode.MEAN_STD: ("mean", "std"),
@@ -39,8 +51,15 @@ _STATISTICS_NEEDED = {
 }
 
 
-def load_preprocessor(folder: Path) -> PolicyProcessorPipeline:
-    return _load(folder / "policy_preprocessor.json", _PREPROCESSOR_STEPS)
+def load_preprocessor(folder: Path, text: Pretrained | None = None) -> PolicyProcessorPipeline:
+    """`text` is for a policy that reads text, and finds its tokenizer."""
+    path = folder / "policy_preprocessor.json"
+    if text is None:
+        return _load(path, _PREPROCESSOR_STEPS)
+    # LeRobot registers a policy's own steps when it imports them.
+    for policy_type in ("pi0", "pi05"):
+        importlib.import_module(f"lerobot.policies.{policy_type}.processor_{policy_type}")
+    return _load(path, (*_PREPROCESSOR_STEPS, *TEXT_STEPS), text)
 
 
 def load_postprocessor(folder: Path) -> PolicyProcessorPipeline:
@@ -50,6 +69,43 @@ def load_postprocessor(folder: Path) -> PolicyProcessorPipeline:
         to_transition=policy_action_to_transition,
         to_output=transition_to_policy_action,
     )
+
+
+def name_of(step: ProcessorStep) -> str:
+    """Its name in LeRobot's registry."""
+    return str(step._registry_name)
+
+
+def robot_name(preprocessor: PolicyProcessorPipeline, feature: str) -> str:
+    for step in reversed(preprocessor.steps):
+        if isinstance(step, RenameObservationsProcessorStep):
+            feature = _name_before(step, feature)
+    return feature
+
+
+def relative_joints(postprocessor: PolicyProcessorPipeline, joints: int) -> list[bool]:
+    """Whether the postprocessor adds the state to each joint."""
+    for step in postprocessor.steps:
+        if isinstance(step, AbsoluteActionsProcessorStep) and step.enabled:
+            if step.relative_step is None:
+                raise Error(
+                    f"{name_of(step)} is enabled, but the preprocessor has no "
+                    "relative_actions_processor to give it the state"
+                )
+            return list(step.relative_step._build_mask(joints))
+    return [False] * joints
+
+
+def to_policy_units(postprocessor: PolicyProcessorPipeline, actions: torch.Tensor) -> torch.Tensor:
+    """Undoes the postprocessor on [ticks, joints], relative to the last preprocessed state."""
+    for step in reversed(postprocessor.steps):
+        if isinstance(step, AbsoluteActionsProcessorStep) and step.enabled:
+            state = step.relative_step.get_cached_state()
+            mask = step.relative_step._build_mask(actions.shape[-1])
+            actions = to_relative_actions(actions, state, mask)
+        elif isinstance(step, UnnormalizerProcessorStep):
+            actions = step._normalize_action(actions, inverse=False)
+    return actions
 
 
 def follow_input(
@@ -100,14 +156,16 @@ def follow_action(
     return spread, statistics or {}
 
 
-def _load(path: Path, supported: Sequence[str], **converters: Any) -> PolicyProcessorPipeline:
+def _load(
+    path: Path, supported: Sequence[str], text: Pretrained | None = None, **converters: Any
+) -> PolicyProcessorPipeline:
     if not path.is_file():
         raise Error(
             f"{path} is missing. A checkpoint from before LeRobot saved its processors needs "
             "`python -m lerobot.processor.migrate_policy_normalization` first"
         )
     with explained(f"cannot load {path}"):
-        overrides = {}
+        overrides: dict[str, dict[str, Any]] = {}
         # The names are checked first because LeRobot imports any class that a step names.
         for index, step in enumerate(read_json(path)["steps"]):
             name = step.get("registry_name") or step.get("class")
@@ -116,6 +174,9 @@ def _load(path: Path, supported: Sequence[str], **converters: Any) -> PolicyProc
                     f"{path.name}, step {index}: the processor step {name} ({_origin(name)}) is "
                     f"not supported; expected one of {', '.join(supported)}"
                 )
+            if name == TOKENIZER_STEP and text is not None:
+                named = step.get("config", {}).get("tokenizer_name")
+                overrides[name] = {"tokenizer": text.tokenizer(named)}
             if name == "device_processor":
                 overrides[name] = {"device": "cpu"}
                 cast = step.get("config", {}).get("float_dtype")

@@ -2,17 +2,20 @@
 
 import importlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.pretrained import PreTrainedPolicy
+from lerobot.policies.rtc.configuration_rtc import RTCConfig
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from actuon import Error
 from actuon.export import recipes
 from actuon.export.draws import Draw
+from actuon.export.pretrained import Pretrained
 
 Batch = dict[str, Any]
 
@@ -29,12 +32,17 @@ class Playback:
 class Recipe(ABC):
     """Adapts LeRobot's own modules for tracing. It never reimplements their arithmetic."""
 
-    def __init__(self, config: PreTrainedConfig) -> None:
+    reads_text: ClassVar[bool] = False
+    cameras_are_optional: ClassVar[bool] = False
+    """Whether LeRobot runs the policy with some of its cameras missing."""
+
+    def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         self.config = config
+        self.pretrained = pretrained or Pretrained()
 
     @abstractmethod
     def make_policy(self) -> PreTrainedPolicy:
-        """The policy before its weights are loaded. Downloads nothing."""
+        """The policy before its weights are loaded. Downloads no weights."""
 
     @abstractmethod
     def features_read(self) -> set[str]:
@@ -50,6 +58,14 @@ class Recipe(ABC):
                 f"input features: expected {OBS_STATE}, without which LeRobot cannot run "
                 f"{self.config.type}; got {list(self.config.input_features)}"
             )
+
+    def weight_names(self, policy: PreTrainedPolicy, saved: Iterable[str]) -> dict[str, str]:
+        """For each weight that LeRobot's loader would set, its name in the checkpoint."""
+        return {name: name for name in saved}
+
+    def guidance(self) -> RTCConfig | None:
+        """For a policy that has real-time chunking, its settings."""
+        return None
 
     def complete(self, batch: Batch) -> Batch:
         """Adds to the preprocessor's result whatever else the policy looks up."""

@@ -1,7 +1,7 @@
 """Captures a module as a graph of ATen operators that mutate nothing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +17,9 @@ from actuon.export.loops import Drawn, Instruction, Pick, unroll
 from actuon.export.markers import marking
 from actuon.export.mutation import remove_mutation
 from actuon.export.operators import PRODUCTS
+from actuon.export.products import SpellingOutProducts
 from actuon.export.scalar_indices import KeepingScalarIndices
+from actuon.export.side_inputs import SideInputs
 from actuon.export.sources import above_the_tracer, recording_sources
 
 Amend = Callable[[fx.Node, dict[fx.Node, Any]], None]
@@ -43,6 +45,8 @@ class Trace:
     result: fx.Node
     carried: list[Carried]
     draws: list[Draw]
+    side: SideInputs = field(default_factory=SideInputs)
+    """What the last of the inputs are."""
 
     def evaluate_in_float64(
         self,
@@ -142,6 +146,7 @@ def capture(
             marking() as marks,
             above_the_tracer(module, _SkippingIdleGradSwitches()),
             above_the_tracer(module, KeepingScalarIndices()),
+            above_the_tracer(module, SpellingOutProducts()),
             above_the_tracer(module, Replacing(marks.draw)),
             recording_sources(module),
         ):

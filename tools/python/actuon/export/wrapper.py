@@ -1,21 +1,25 @@
 """One module from raw observation to a chunk in robot units, around LeRobot's own parts."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import nn
 
+from actuon.export.guidance import GUIDANCE, Guidance
 from actuon.export.original import Original
+from actuon.export.processors import TEXT_STEPS, name_of, to_policy_units
 from actuon.export.samples import Observation
+from actuon.export.side_inputs import SideInputs
 from actuon.export.trace import Trace, capture
 
 
 class ChunkWrapper(nn.Module):
     """Takes one tensor for each of the original's inputs, and returns [chunk length, joints].
 
-    With a history, the ticks are each tensor's first axis. If the recipe carries tensors, they
-    follow the inputs, and their next values follow the chunk.
+    With a history, the ticks are each tensor's first axis. The original's side inputs follow the
+    features. If the recipe carries tensors, they come last, and their next values follow the chunk.
 
     Each part is a child module, whose name provenance then shows.
     """
@@ -25,18 +29,27 @@ class ChunkWrapper(nn.Module):
         self.inputs = original.inputs
         self.recipe = original.recipe
         self.decode = _Call(_decode_frame)
-        self.preprocessor = _Call(original.preprocessor)
+        self.prompting = original.prompting
+        self.side = _side_inputs_of(original)
+        steps = [step for step in original.preprocessor.steps if name_of(step) not in TEXT_STEPS]
+        self.preprocessor = _Call(dataclasses.replace(original.preprocessor, steps=steps))
+        self.guidance = _Call(lambda actions: to_policy_units(original.postprocessor, actions))
         self.policy = original.policy
         self.postprocessor = _Call(original.postprocess)
 
     def forward(self, *tensors: torch.Tensor) -> torch.Tensor | tuple[torch.Tensor, ...]:
-        batch = {}
-        for feature, tensor in zip(self.inputs, tensors, strict=False):
+        given = iter(tensors)
+        batch: dict[str, Any] = {}
+        for feature, tensor in zip(self.inputs, given, strict=False):
             decoded = self.decode(tensor) if feature.is_image else tensor
             batch[feature.name] = decoded if self.recipe.history() > 1 else decoded.unsqueeze(0)
-        names = list(self.recipe.carried())
-        carried = dict(zip(names, tensors[len(self.inputs) :], strict=True))
         batch = self.recipe.complete(self.preprocessor(batch))
+        if self.prompting is not None:
+            batch |= self.prompting.entries_of(next(given), next(given))
+        if self.side.has_guidance:
+            batch[GUIDANCE] = Guidance(self.guidance(next(given)), next(given), next(given))
+        names = list(self.recipe.carried())
+        carried = dict(zip(names, given, strict=True))
         chunk: torch.Tensor = self.postprocessor(self.recipe.predict(self.policy, batch, carried))[
             0
         ]
@@ -44,8 +57,10 @@ class ChunkWrapper(nn.Module):
 
 
 def trace_of(original: Original) -> Trace:
-    examples = window_of([original.sample(0)], original.recipe.history())
-    return capture(ChunkWrapper(original), examples, original.recipe.carried())
+    sample, wrapper = original.sample(0), ChunkWrapper(original)
+    examples = [*window_of([sample], original.recipe.history()), *original.side_inputs(sample)]
+    trace = capture(wrapper, examples, original.recipe.carried())
+    return dataclasses.replace(trace, side=wrapper.side)
 
 
 def window_of(episode: Sequence[Observation], history: int) -> list[torch.Tensor]:
@@ -53,6 +68,15 @@ def window_of(episode: Sequence[Observation], history: int) -> list[torch.Tensor
     ticks = ([episode[0]] * history + list(episode))[-history:]
     stacks = [torch.stack([torch.from_numpy(tick[name]) for tick in ticks]) for name in ticks[0]]
     return [stack if history > 1 else stack[0] for stack in stacks]
+
+
+def _side_inputs_of(original: Original) -> SideInputs:
+    prompting = original.prompting
+    return SideInputs(
+        has_prompt=prompting is not None,
+        prompt_holds_state=prompting is not None and prompting.holds_state,
+        has_guidance=original.recipe.guidance() is not None,
+    )
 
 
 class _Call(nn.Module):

@@ -1,5 +1,6 @@
 """Arithmetic on each element, and conversions."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,13 @@ from actuon.export.operators.entry import Operand, Shape, Table, aten, constant
 from actuon.export.operators.views import same
 
 _LARGEST = torch.finfo(torch.float32).max
+
+# Abramowitz and Stegun 4.4.46: from 0 to 1, the arccosine is within 2e-8 of this polynomial times
+# the root of `1 - x`. The highest power comes first.
+_ARCCOSINE = (
+    -0.0012624911, 0.0066700901, -0.0170881256, 0.0308918810,
+    -0.0501743046, 0.0889789874, -0.2145988016, 1.5707963050,
+)  # fmt: skip
 
 
 def _copy(builder: Builder, shape: Shape, _target: Value, source: Value, *_: object) -> Value:
@@ -64,6 +72,17 @@ def _power(builder: Builder, shape: Shape, value: Value, exponent: float) -> Val
     return builder.binary("multiply", square, value) if exponent % 2 else square
 
 
+def _arcsine(builder: Builder, shape: Shape, value: Value) -> Value:
+    size = builder.unary("abs", value)
+    series = constant(builder, _ARCCOSINE[0])
+    for coefficient in _ARCCOSINE[1:]:
+        series = builder.binary("add", builder.binary("multiply", series, size), coefficient)
+    root = builder.unary("sqrt", builder.binary("subtract", 1.0, size))
+    angle = builder.binary("subtract", math.pi / 2, builder.binary("multiply", series, root))
+    is_negative = builder.compare("less", value, 0.0)
+    return builder.select(is_negative, builder.unary("negate", angle), angle)
+
+
 def _clamp(
     builder: Builder, shape: Shape, value: Value, low: Operand | None, high: Operand | None = None
 ) -> Value:
@@ -95,6 +114,7 @@ TABLE: Table = {
     aten.to.device: same,
     aten.to.dtype_layout: same,
     aten._to_copy.default: same,
+    aten.type_as.default: same,
     aten.copy.default: _copy,
     aten.neg.default: partial(_unary, "negate"),
     aten.abs.default: partial(_unary, "abs"),
@@ -104,6 +124,7 @@ TABLE: Table = {
     aten.sqrt.default: partial(_unary, "sqrt"),
     aten.sin.default: partial(_unary, "sin"),
     aten.cos.default: partial(_unary, "cos"),
+    aten.arcsin.default: _arcsine,
     aten.tanh.default: partial(_unary, "tanh"),
     aten.sigmoid.default: partial(_unary, "sigmoid"),
     aten.relu.default: partial(_unary, "relu"),
@@ -119,6 +140,7 @@ TABLE: Table = {
     aten.maximum.default: partial(_binary, "maximum"),
     aten.minimum.default: partial(_binary, "minimum"),
     aten.pow.Tensor_Scalar: _power,
+    aten.square.default: partial(_power, exponent=2),
     aten.reciprocal.default: partial(_power, exponent=-1),
     aten.rsqrt.default: partial(_power, exponent=-0.5),
     aten.clamp.default: _clamp,

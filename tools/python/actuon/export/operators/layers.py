@@ -31,10 +31,14 @@ def _convolution(
     weight: Value,
     bias: Value | None,
     stride: Sequence[int],
-    padding: Sequence[int],
+    padding: Sequence[int] | str,
     dilation: Sequence[int],
     groups: int,
 ) -> Value:
+    if isinstance(padding, str):
+        if padding != "valid":
+            raise Error(f"expected padding in numbers, or 'valid'; got {padding!r}")
+        padding = [0]
     window = [_per_axis(sizes, len(weight.shape) - 2) for sizes in (stride, padding, dilation)]
     return builder.convolution(value, weight, bias, window[0], window[1], window[2], groups)
 
@@ -212,6 +216,7 @@ PRODUCTS: Table = {
     aten.linear.default: _linear,
     aten.conv1d.default: _convolution,
     aten.conv2d.default: _convolution,
+    aten.conv2d.padding: _convolution,
     aten.conv_transpose1d.default: _transposed_convolution,
 }
 

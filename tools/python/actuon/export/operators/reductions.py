@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import torch
+
 from actuon._compiler import Builder, Value
-from actuon.export.operators.entry import Shape, Table, aten
+from actuon.export.operators.entry import Shape, Table, aten, constant
 
 Axes = Sequence[int] | int | None
 
@@ -50,6 +52,16 @@ def _deviation(builder: Builder, shape: Shape, *arguments: Any) -> Value:
     return builder.unary("sqrt", _variance(builder, shape, *arguments))
 
 
+def _running_sum(builder: Builder, shape: Shape, value: Value, axis: int, *_: object) -> Value:
+    """A masked sum, which suits short lines. A product with a triangle would run in 16 bits."""
+    sizes = shape or (1,)
+    axis %= len(sizes)
+    outer, length, inner = math.prod(sizes[:axis]), sizes[axis], math.prod(sizes[axis + 1 :])
+    triangle = constant(builder, torch.ones(length, length).tril()[..., None])
+    terms = builder.select(triangle, builder.reshape(value, (outer, 1, length, inner)), 0.0)
+    return builder.reshape(builder.reduce("sum", terms, 2), shape)
+
+
 def _top_k(
     builder: Builder, shape: Shape, value: Value, count: int, axis: int, largest: bool, _sort: bool
 ) -> list[Value]:
@@ -75,5 +87,6 @@ TABLE: Table = {
     aten.var.correction: _variance,
     aten.std.dim: _deviation,
     aten.std.correction: _deviation,
+    aten.cumsum.default: _running_sum,
     aten.topk.default: _top_k,
 }

@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 
 import torch
 
-from actuon._compiler import Builder, Value
-from actuon.export.operators.entry import Shape, Table, aten, with_size
+from actuon._compiler import Builder, Error, Value
+from actuon.export.operators.entry import Shape, Table, aten, constant, with_size
 
 
 def same(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
@@ -86,6 +86,27 @@ def _stack(builder: Builder, shape: Shape, values: Sequence[Value], axis: int) -
     return _concatenate(builder, shape, [builder.reshape(value, part) for value in values], axis)
 
 
+def _pad(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    sizes: Sequence[int],
+    mode: str,
+    fill: float | None,
+) -> Value:
+    """`sizes` has what goes before and after each axis, from the last axis back."""
+    if mode != "constant" or min(sizes) < 0:
+        raise Error(f"expected constant padding that crops nothing, got {mode} {list(sizes)}")
+    filler = constant(builder, fill or 0)
+    for back, sides in enumerate(zip(sizes[::2], sizes[1::2], strict=True), start=1):
+        before, after = (
+            [builder.expand(filler, with_size(value.shape, -back, size))] if size else []
+            for size in sides
+        )
+        value = _concatenate(builder, shape, [*before, value, *after], -back)
+    return value
+
+
 def _replace_slice(
     builder: Builder,
     shape: Shape,
@@ -133,6 +154,7 @@ TABLE: Table = {
     aten.squeeze.dim: _reshape,
     aten.unsqueeze.default: _reshape,
     aten.expand.default: _expand,
+    aten.expand_as.default: _expand,
     aten.permute.default: _permute,
     aten.numpy_T.default: _reverse_axes,
     aten.t.default: _reverse_axes,
@@ -145,6 +167,7 @@ TABLE: Table = {
     aten.split_with_sizes.default: _split,
     aten.cat.default: _concatenate,
     aten.stack.default: _stack,
+    aten.pad.default: _pad,
     aten.slice_scatter.default: _replace_slice,
     aten.select_scatter.default: _replace_selected,
 }

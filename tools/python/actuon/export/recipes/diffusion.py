@@ -1,8 +1,6 @@
 """Diffusion policy: a U-Net that turns noise into actions, by DDPM or DDIM."""
 
-import copy
 import dataclasses
-import itertools
 from typing import Any
 
 import torch
@@ -11,25 +9,16 @@ from lerobot.utils.constants import OBS_ENV_STATE, OBS_IMAGES, OBS_STATE
 from torch import Tensor, nn
 
 from actuon import Error
-from actuon.export.draws import Replacing
 from actuon.export.loops import repeat
 from actuon.export.recipe import Batch, Playback, Recipe
+from actuon.export.schedulers import Schedule, check_history, check_steps
 
 
 class Diffusion(Recipe):
     def make_policy(self) -> DiffusionPolicy:
         config = self.config
-        steps = config.num_inference_steps
-        if steps is not None and not 1 <= steps <= config.num_train_timesteps:
-            raise Error(
-                f"num_inference_steps: expected 1 to num_train_timesteps, which is "
-                f"{config.num_train_timesteps}; got {steps}"
-            )
-        if not 1 <= config.n_obs_steps <= config.horizon:
-            raise Error(
-                f"n_obs_steps: expected 1 to the horizon, which is {config.horizon}; "
-                f"got {config.n_obs_steps}"
-            )
+        check_steps(config)
+        check_history(config)
         if config.kernel_size % 2 == 0:
             raise Error(
                 f"kernel_size: expected an odd number, got {config.kernel_size}, which LeRobot "
@@ -43,7 +32,7 @@ class Diffusion(Recipe):
         if config.compile_model:
             model.unet = _Uncompiled(model.unet)
         # Here, because a trace cannot read the values of a tensor.
-        self._schedule = _Schedule(model.noise_scheduler, model.num_inference_steps)
+        self._schedule = Schedule(model.noise_scheduler, model.num_inference_steps)
         return policy
 
     def features_read(self) -> set[str]:
@@ -73,36 +62,6 @@ class Diffusion(Recipe):
         tables = schedule.tables(sample, draws=config.noise_scheduler_type == "DDPM")
         present = self.history() - 1
         return repeat(denoise, sample, *tables)[:, present : present + config.n_action_steps]
-
-
-class _Schedule:
-    """Runs diffusers' scheduler on a row of tables, where it would branch on the timestep."""
-
-    def __init__(self, scheduler: Any, steps: int) -> None:
-        self._scheduler = copy.deepcopy(scheduler)
-        self._scheduler.set_timesteps(steps)
-        self._timesteps: list[int] = self._scheduler.timesteps.tolist()
-        self._alphas: list[float] = scheduler.alphas_cumprod[self._timesteps].tolist()
-        # With either setting, the timestep before 1 is 0.
-        self._scheduler.num_inference_steps = (
-            None if hasattr(scheduler, "previous_timestep") else len(scheduler)
-        )
-
-    def tables(self, sample: Tensor, draws: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """For each step: its timestep, the cumulative alphas after and before it, and its noise."""
-        alphas = [(after, before) for before, after in itertools.pairwise([*self._alphas, 1.0])]
-        # The last step adds no noise.
-        noise = [torch.randn(sample.shape) for _ in alphas[:-1]] if draws else []
-        noise += [torch.zeros(sample.shape)] * (len(alphas) - len(noise))
-        return torch.tensor(self._timesteps), torch.tensor(alphas), torch.stack(noise)
-
-    def step(self, prediction: Tensor, sample: Tensor, alphas: Tensor, noise: Tensor) -> Tensor:
-        """Any step is the one from timestep 1 to 0, in a schedule that has only its two alphas."""
-        scheduler = copy.copy(self._scheduler)
-        scheduler.alphas_cumprod = alphas
-        with Replacing(lambda _: noise):
-            following: Tensor = scheduler.step(prediction, 1, sample, return_dict=False)[0]
-        return following
 
 
 class _Uncompiled(nn.Module):

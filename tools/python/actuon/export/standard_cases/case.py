@@ -70,20 +70,28 @@ class Case:
     def randomise(self, policy: nn.Module) -> None:
         _randomise(policy)
 
+    def save_policy(self, config: PreTrainedConfig, folder: Path) -> None:
+        policy = get_policy_class(self.policy_type)(config)
+        self.randomise(policy)
+        policy.save_pretrained(folder)
+
+    def make_processors(self, config: PreTrainedConfig) -> tuple[Any, Any]:
+        statistics = {
+            name: {key: torch.from_numpy(value) for key, value in _statistics(self, name).items()}
+            for name in (*config.input_features, ACTION)
+        }
+        preprocessor, postprocessor = make_pre_post_processors(config, dataset_stats=statistics)
+        return preprocessor, postprocessor
+
 
 def make_checkpoint(case: Case, folder: Path, seed: int = 0) -> None:
     """Saves the policy and its processors as LeRobot's training does."""
     config = case.make_config()
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
-        policy = get_policy_class(case.policy_type)(config)
-        case.randomise(policy)
-    statistics = {
-        name: {key: torch.from_numpy(value) for key, value in _statistics(case, name).items()}
-        for name in (*config.input_features, ACTION)
-    }
-    for part in (policy, *make_pre_post_processors(config, dataset_stats=statistics)):
-        part.save_pretrained(folder)
+        case.save_policy(config, folder)
+    for processor in case.make_processors(config):
+        processor.save_pretrained(folder)
 
 
 def make_observation(case: Case, seed: int) -> Observation:

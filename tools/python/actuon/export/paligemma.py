@@ -1,0 +1,83 @@
+"""What pi0 and pi05 share: PaliGemma, with a smaller Gemma as the action expert."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest import mock
+
+from lerobot.policies.factory import get_policy_class
+from lerobot.policies.pretrained import PreTrainedPolicy
+from torch import nn
+
+from actuon.export.checkpoint import read_json
+from actuon.export.flow_matching import FlowMatching
+
+SIZES = "actuon_sizes.json"
+"""LeRobot's code fixes the sizes. A reduced standard case has its own in this file."""
+
+
+class PaliGemmaFlow(FlowMatching):
+    steps_setting = "num_inference_steps"
+
+    def make_policy(self) -> PreTrainedPolicy:
+        kind = get_policy_class(self.config.type)
+        sizes = self.pretrained.checkpoint / SIZES
+        with ExitStack() as stack:
+            if sizes.is_file():
+                stack.enter_context(resized(kind, read_json(sizes)))
+            policy = kind(self.plain_config(gradient_checkpointing=False))
+        # Built as bfloat16, it has rounded rotary frequencies. It was trained with those, so it is
+        # widened only now.
+        return policy.float()
+
+    def weight_names(self, policy: Any, saved: Iterable[str]) -> dict[str, str]:
+        # LeRobot warns of every checkpoint's patch embedding.
+        with mock.patch.object(logging, "warning"):
+            fixed = policy._fix_pytorch_state_dict_keys(
+                {name: _Saved(name) for name in sorted(saved)}, policy.config
+            )
+        return {f"model.{name.removeprefix('model.')}": str(old) for name, old in fixed.items()}
+
+    def backbone(self, policy: Any) -> nn.Module:
+        backbone: nn.Module = policy.model.paligemma_with_expert
+        return backbone
+
+
+class _Saved(str):
+    """Stands for the tensor of that name."""
+
+    def clone(self) -> "_Saved":
+        return self
+
+
+@contextmanager
+def resized(kind: type, sizes: dict[str, Any]) -> Iterator[None]:
+    """Within, LeRobot builds a policy of this class with other sizes.
+
+    `sizes` has LeRobot's `GemmaConfig` for each variant, settings of the vision tower, and the
+    size of the vocabulary.
+    """
+    module: Any = sys.modules[kind.__module__]
+    paligemma = module.PaliGemmaForConditionalGenerationWithPiGemma
+    expert = module.PiGemmaForCausalLM
+
+    def make_paligemma(config: Any) -> Any:
+        config.text_config.vocab_size = sizes["vocabulary"]
+        config.vision_config.update(
+            sizes["vision"] | {"projection_dim": config.text_config.hidden_size}
+        )
+        return paligemma(config=config)
+
+    def make_expert(config: Any) -> Any:
+        config.vocab_size = sizes["vocabulary"]
+        return expert(config=config)
+
+    with mock.patch.multiple(
+        module,
+        get_gemma_config=lambda variant: module.GemmaConfig(**sizes[variant]),
+        PaliGemmaForConditionalGenerationWithPiGemma=make_paligemma,
+        PiGemmaForCausalLM=make_expert,
+    ):
+        yield

@@ -1,0 +1,62 @@
+"""Small tokenizers of the published kinds, for checkpoints that are made with no network."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_WORDS = """
+    Action State Task a and arm blue bowl box close cube cup drawer fold from green in into it left
+    move of on open pick place push put red right stack stop table the then to top towel up"""
+
+
+def gpt2() -> Any:
+    """As SmolVLM's: byte-level, with tokens that surround an image."""
+    from transformers import GPT2Tokenizer
+
+    images = {
+        "image_token": "<image>",
+        "fake_image_token": "<fake_token_around_image>",
+        "global_image_token": "<global-img>",
+    }
+    specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", *images.values()]
+    words = [[*space, *word] for word in _WORDS.split() for space in ("Ġ", "")]
+    tables = _learn([*specials, *_bytes_as_letters()], words)
+    return GPT2Tokenizer(**tables, pad_token="<|im_end|>", extra_special_tokens=images)
+
+
+def gemma() -> Any:
+    """As PaliGemma's: a token for each digit, and for each byte of an unknown character."""
+    from transformers import GemmaTokenizer
+
+    specials = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>"]
+    fallback = [f"<0x{byte:02X}>" for byte in range(256)]
+    characters = ["\n", "▁", *map(chr, range(ord("!"), ord("~") + 1))]
+    words = [[*space, *word] for word in _WORDS.split() for space in ("▁", "")]
+    words.append(["▁", "-"])
+    return GemmaTokenizer(**_learn([*specials, *fallback, *characters], words), add_bos_token=True)
+
+
+def clip() -> Any:
+    """As CLIP's: it marks the end of a word, and its last token ends a text."""
+    from transformers import CLIPTokenizer
+
+    letters = _bytes_as_letters()
+    words = [[*word[:-1], f"{word[-1]}</w>"] for word in _WORDS.lower().split()]
+    first = [*letters, *(f"{letter}</w>" for letter in letters)]
+    return CLIPTokenizer(**_learn(first, words, last=["<|startoftext|>", "<|endoftext|>"]))
+
+
+def _bytes_as_letters() -> list[str]:
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    return sorted(ByteLevel.alphabet())
+
+
+def _learn(
+    first: Sequence[str], words: Iterable[Sequence[str]], last: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Merges each word from left to right. The library's trainer breaks its ties by chance."""
+    merges = {
+        ("".join(word[:end]), word[end]): None for word in words for end in range(1, len(word))
+    }
+    tokens = dict.fromkeys([*first, *map("".join, merges), *last])
+    return {"vocab": {token: index for index, token in enumerate(tokens)}, "merges": list(merges)}
