@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from actuon._compiler import TestCall, TestCase
 from actuon.export.choices import Script, script_without_near_ties
 from actuon.export.draws import Draw, Noise, recording
 from actuon.export.errors import explained
-from actuon.export.original import Original
+from actuon.export.original import Leftover, Original
 from actuon.export.samples import Observation
 from actuon.export.trace import Trace
 from actuon.export.wrapper import window_of
@@ -42,10 +43,17 @@ _SENSITIVITY_TRIALS = 3
 # Every chunk is paid for at each replay, and every observation in the file's size.
 _OBSERVATIONS = 2
 _LONGEST_EPISODE = 12
+# The ticks of a guided chunk that the last one decides.
+_DELAY = 2
+
+_Actions = NDArray[np.float32]
 
 
 class Answers:
-    """What LeRobot does on a few made-up observations. The chunks are of one episode."""
+    """What LeRobot does on a few made-up observations. The chunks are of one episode.
+
+    Where the policy has them, the chunks' tasks take turns, and every second chunk is guided.
+    """
 
     def __init__(self, original: Original, dtype: str, script: Script | None = None) -> None:
         count = _SIXTEEN_BIT_OBSERVATIONS if dtype in _SIXTEEN_BIT_TYPES else _OBSERVATIONS
@@ -57,11 +65,16 @@ class Answers:
         self.history = original.recipe.history()
         self._generator = torch.Generator().manual_seed(0)
         self._draws: list[list[Draw]] = []
+        tasks = original.prompting.sample_tasks if original.prompting else []
+        self.tasks = [tasks[index % len(tasks)] if tasks else None for index in range(count)]
+        self.leftovers: list[Leftover | None] = []
+        self._side_inputs: list[list[torch.Tensor]] = []
         with explained("LeRobot cannot run this checkpoint"):
             original.reset()
-            self.chunks, self.chunk_noise = self._play(original.predict_chunk, range(count))
+            self.chunks, self.chunk_noise = self._play(partial(self._chunk, original), range(count))
             original.reset()
-            self.actions, self.step_noise = self._play(original.step, self.shown)
+            self.actions, self.step_noise = self._play(partial(self._step, original), self.shown)
+            original.task = self.tasks[0]
             original.reset()
         if not np.isfinite(self.chunks).all():
             raise Error("LeRobot gives NaN or infinite actions with this checkpoint")
@@ -87,16 +100,40 @@ class Answers:
         """The trace's inputs and draws for each chunk."""
         for index, noise in enumerate(self.chunk_noise):
             window = window_of(self.observations[: index + 1], self.history)
-            yield window, [torch.from_numpy(draw) for draw in noise]
+            yield window + self._side_inputs[index], [torch.from_numpy(draw) for draw in noise]
+
+    def chunk_of(self, policy: Policy, index: int) -> NDArray[np.float32]:
+        """A bundle's answer to the call that gave one of the chunks."""
+        task, leftover = self.tasks[index], self.leftovers[index]
+        if task is not None:
+            policy.set_task(task)
+        previous, delay = (leftover.previous, leftover.delay) if leftover else (None, 0)
+        observation, noise = self.observations[index], self.chunk_noise[index]
+        return policy.predict_chunk(observation, noise, previous=previous, delay=delay)
+
+    def _chunk(self, original: Original, index: int, earlier: Sequence[_Actions]) -> _Actions:
+        leftover = None
+        if index % 2 == 1 and original.recipe.guidance() is not None:
+            previous = earlier[-1][1:] if len(earlier[-1]) > 1 else earlier[-1]
+            leftover = Leftover(previous, min(_DELAY, len(previous)))
+        original.task = self.tasks[index]
+        self.leftovers.append(leftover)
+        self._side_inputs.append(original.side_inputs(self.observations[index], leftover))
+        return original.predict_chunk(self.observations[index], leftover)
+
+    def _step(self, original: Original, index: int, earlier: Sequence[_Actions]) -> _Actions:
+        original.task = self.tasks[index]
+        return original.step(self.observations[index])
 
     def _play(
-        self, call: Callable[[Observation], NDArray[np.float32]], shown: Sequence[int]
-    ) -> tuple[NDArray[np.float32], list[Noise]]:
-        answers, noises = [], []
+        self, call: Callable[[int, Sequence[_Actions]], _Actions], shown: Sequence[int]
+    ) -> tuple[_Actions, list[Noise]]:
+        answers: list[_Actions] = []
+        noises = []
         for index in shown:
             draws: list[Draw] = []
             with recording(self._generator, draws, self._given_noise[index]) as noise:
-                answers.append(call(self.observations[index]))
+                answers.append(call(index, answers))
             noises.append(noise)
             if draws:
                 self._draws.append(draws)
@@ -167,7 +204,7 @@ class Cases:
     def _chunks_of(self, policy: Policy) -> NDArray[np.float32]:
         policy.reset()
         answers = self._answers
-        return np.stack(list(map(policy.predict_chunk, answers.observations, answers.chunk_noise)))
+        return np.stack([answers.chunk_of(policy, index) for index in range(len(answers.chunks))])
 
     def _rms(self, differences: NDArray[np.floating]) -> float:
         return float(np.sqrt(np.mean((differences / self._spreads) ** 2)))
@@ -184,7 +221,16 @@ class Cases:
     ) -> TestCall:
         count = len(self._answers.observations[observation])
         blobs = list(range(observation * count, (observation + 1) * count))
-        return TestCall(kind, blobs, expected, packed(noise).tolist())
+        leftover = self._answers.leftovers[observation] if kind == "predict_chunk" else None
+        return TestCall(
+            kind,
+            blobs,
+            expected,
+            packed(noise).tolist(),
+            task=self._answers.tasks[observation],
+            previous=leftover.previous.ravel().tolist() if leftover else (),
+            delay=leftover.delay if leftover else 0,
+        )
 
 
 class SixteenBitCases(Cases):
@@ -228,13 +274,15 @@ class SixteenBitCases(Cases):
     def _faint_inputs(self, policy: Policy, first_chunk: NDArray[np.float32]) -> Iterator[str]:
         """Names each input whose effect does not stand clear of the rounding noise."""
         first, *others = self._answers.observations
-        for name in first:
+        task, *other_tasks = dict.fromkeys(self._answers.tasks)
+        trials = {name: [(first | {name: other[name]}, task) for other in others] for name in first}
+        if other_tasks:
+            trials["the task"] = [(first, other) for other in other_tasks]
+        for name, changes in trials.items():
             effect = 0.0
-            for other in others[:_SENSITIVITY_TRIALS]:
-                policy.reset()
-                changed = policy.predict_chunk(
-                    first | {name: other[name]}, self._answers.chunk_noise[0]
-                )
+            for observation, its_task in changes[:_SENSITIVITY_TRIALS]:
+                policy.reset(task=its_task)
+                changed = policy.predict_chunk(observation, self._answers.chunk_noise[0])
                 effect = max(effect, self._rms(changed - first_chunk) / self._rms_limit)
                 if effect >= _LEAST_SENSITIVITY:
                     break

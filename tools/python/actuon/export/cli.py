@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             task=arguments.task,
             dtype=arguments.dtype,
             progress=lambda line: print(line, flush=True),
+            tokenizer=arguments.tokenizer,
+            without_cameras=arguments.without_cameras,
         )
     except Error as error:
         print(f"actuon-export: {error}", file=sys.stderr)
@@ -56,7 +58,24 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="the folder that holds config.json, or an id on the Hugging Face Hub",
     )
     parser.add_argument("--output", metavar="FILE", help="the bundle to write")
-    parser.add_argument("--task", metavar="TEXT", help="for a policy that reads an instruction")
+    parser.add_argument(
+        "--task",
+        metavar="TEXT",
+        help="fix a policy that reads text to this task; without it, tasks are set at run time",
+    )
+    parser.add_argument(
+        "--tokenizer",
+        metavar="DIR",
+        help="a folder with the tokenizer, in place of the one that the checkpoint names",
+    )
+    parser.add_argument(
+        "--without-camera",
+        dest="without_cameras",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a camera of the checkpoint that the robot does not have; may be repeated",
+    )
     parser.add_argument(
         "--dtype",
         choices=_DTYPES,

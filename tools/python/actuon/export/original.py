@@ -1,6 +1,7 @@
 """The policy as LeRobot runs it, with the signature that its bundle will have."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from actuon.export import checkpoint, guidance, processors, samples
 from actuon.export.cameras import missing_cameras
 from actuon.export.errors import explained
 from actuon.export.pretrained import Pretrained
-from actuon.export.prompting import Prompting
+from actuon.export.prompting import prompting_of
 from actuon.export.recipe import Batch
 from actuon.export.samples import Observation, Statistics
 
@@ -61,7 +62,7 @@ class Original:
         folder: Path,
         *,
         task: str | None = None,
-        tokenizer: Path | None = None,
+        tokenizer: str | os.PathLike[str] | None = None,
         without_cameras: Collection[str] = (),
     ) -> None:
         """With a `task`, the bundle is to take no other."""
@@ -70,7 +71,8 @@ class Original:
         for name, given in {"task": task, "tokenizer": tokenizer}.items():
             if given is not None and not reads_text:
                 raise Error(f"{name}: expected none, as {config.type} reads no text")
-        pretrained = self.recipe.pretrained = Pretrained(folder, tokenizer)
+        pretrained = Pretrained(folder, None if tokenizer is None else Path(tokenizer))
+        self.recipe.pretrained = pretrained
         self.preprocessor = processors.load_preprocessor(folder, pretrained if reads_text else None)
         self.postprocessor = processors.load_postprocessor(folder)
         _reconnect_relative_absolute_steps(self.preprocessor, self.postprocessor)
@@ -92,8 +94,11 @@ class Original:
         if self._is_relative:
             self._check_anchor()
         self._planned: deque[NDArray[np.float32]] = deque()
-        self.prompting = Prompting(self.preprocessor) if reads_text else None
+        with explained("cannot compile the prompt"):
+            shapes = {feature.name: feature.shape for feature in self.inputs}
+            self.prompting = prompting_of(self.preprocessor, shapes, task) if reads_text else None
         self.task = self.prompting.sample_tasks[0] if self.prompting else None
+        """That of the following calls."""
         self.policy = checkpoint.load_policy(folder, self.recipe)
 
     def sample(self, seed: int) -> Observation:
@@ -140,7 +145,9 @@ class Original:
         self, observation: Observation, leftover: Leftover | None = None
     ) -> list[torch.Tensor]:
         """What the trace takes after the features, for such a call of `predict_chunk`."""
-        tensors = self.prompting.inputs_of(self._prepare(observation)) if self.prompting else []
+        tensors = []
+        if self.prompting is not None and self.task is not None:
+            tensors += self.prompting.inputs_for(self.task, observation)
         if settings := self.recipe.guidance():
             leftover = leftover or Leftover(np.empty((0, len(self.joints)), np.float32), 0)
             previous, length = torch.tensor(leftover.previous), self.recipe.config.chunk_size

@@ -1,32 +1,246 @@
-"""How a task reaches the policy: through LeRobot's processors, and through a bundle."""
+"""How a task reaches the policy in a bundle, held to what LeRobot's processors make of it."""
 
+import copy
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
 import torch
 from lerobot.processor import PolicyProcessorPipeline
-from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TOKENS
+from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TOKENS, OBS_STATE
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
-from actuon.export.processors import STATE_STEP, TEXT_STEPS, name_of
+from actuon import Error
+from actuon.export.processors import (
+    NEWLINE_STEPS,
+    STATE_STEP,
+    TEXT_STEPS,
+    TOKENIZER_STEP,
+    name_of,
+    robot_name,
+)
 from actuon.export.recipe import Batch
+from actuon.export.samples import Observation
+from actuon.export.text import Prompt, PromptForm, compile_prompt, find_state_bins
+
+# The first two that fit serve the test cases.
+_SAMPLE_TASKS = ("pick up the red cube", "Open the top_drawer, then stop.", "go left", "up", "a")
+# These try what the steps before the tokenizer do.
+_PROBE_TASKS = ("", "a\n", "a\n\n", " \ta_b\nc ", "\u00a0\u00c9 \u62ff\u2003")
+
+_STATE_TEMPLATE = "Task: {task}, State: {state};\nAction: "
 
 
-class Prompting:
-    def __init__(self, preprocessor: PolicyProcessorPipeline) -> None:
+class Prompting(ABC):
+    fixed_task: str | None
+    sample_tasks: list[str]
+    """Tasks that the bundle takes, for its test cases."""
+    section: bytes = b""
+    """The bundle's text section. With one, the trace takes tokens and their mask."""
+    holds_state: bool = False
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def inputs_for(self, task: str, observation: Observation) -> list[Tensor]:
+        """What the trace takes."""
+
+    @abstractmethod
+    @contextmanager
+    def tracing(self, inputs: Iterator[Tensor]) -> Iterator[Batch]:
+        """Takes its own from the trace's `inputs`, and gives what the text steps add to a batch."""
+
+
+def prompting_of(
+    preprocessor: PolicyProcessorPipeline, shapes: dict[str, tuple[int, ...]], task: str | None
+) -> Prompting:
+    """`shapes` has the bundle's inputs in order. With a `task`, the bundle takes no other."""
+    steps = _TextSteps(preprocessor, shapes)
+    if task is not None:
+        _check_text(task)
+        if not steps.form.holds_state:
+            return _ConstantTokens(steps, task)
+    return _BuiltTokens(steps, task)
+
+
+class _TextSteps:
+    """LeRobot's preprocessor as far as its tokenizer, which here neither pads nor truncates."""
+
+    def __init__(
+        self, preprocessor: PolicyProcessorPipeline, shapes: dict[str, tuple[int, ...]]
+    ) -> None:
         steps = [step for step in preprocessor.steps if name_of(step) in TEXT_STEPS]
-        self._tokenizing = steps[-1]
-        self.holds_state = STATE_STEP in map(name_of, steps)
-        self.sample_tasks = ["pick up the cube", "Open the top_drawer, then stop."]
+        self.form = _form_of(steps)
+        self.tokenizer = steps[-1].input_tokenizer
+        self.state_name = robot_name(preprocessor, OBS_STATE)
+        self.state_index = list(shapes).index(self.state_name)
+        self.state_size = shapes[self.state_name][0]
+        end = list(map(name_of, preprocessor.steps)).index(TOKENIZER_STEP)
+        self._writer = dataclasses.replace(preprocessor, steps=preprocessor.steps[:end])
+        self._tokenizing = copy.copy(steps[-1])
+        self._tokenizing.truncation, self._tokenizing.padding = False, "longest"
+        self._tokenizing.max_length = None
 
-    def inputs_of(self, batch: Batch) -> list[Tensor]:
-        """The trace's inputs for what LeRobot's preprocessor gave."""
-        tokens, mask = batch[OBS_LANGUAGE_TOKENS][0], batch[OBS_LANGUAGE_ATTENTION_MASK][0]
-        spare = (0, self._tokenizing.max_length - len(tokens))
-        filler = self._tokenizing.input_tokenizer.pad_token_id
+    def prompts(self, task: str, states: NDArray[np.float32]) -> list[str]:
+        batch = {self.state_name: torch.tensor(states), "task": [task] * len(states)}
+        return list(self._writer(batch)["task"])
+
+    def tokens(self, task: str, states: NDArray[np.float32]) -> list[list[int]]:
+        encoded = self._tokenizing._tokenize_text(self.prompts(task, states))
+        rows = zip(encoded["input_ids"], encoded["attention_mask"], strict=True)
+        return [tokens[mask.bool()].tolist() for tokens, mask in rows]
+
+    def bins(self, states: NDArray[np.float32]) -> list[list[int]]:
+        _, before, after = self.form.fixed_texts
         return [
-            functional.pad(tokens, spare, value=filler).to(torch.int32),
-            functional.pad(mask, spare).to(torch.float32),
+            [int(number) for number in prompt.partition(before)[2].removesuffix(after).split()]
+            for prompt in self.prompts("", states)
         ]
 
-    def entries_of(self, tokens: Tensor, mask: Tensor) -> Batch:
-        """What the text steps would have added to the batch, from the trace's inputs."""
-        return {OBS_LANGUAGE_TOKENS: tokens[None], OBS_LANGUAGE_ATTENTION_MASK: mask[None] > 0}
+    def any_state(self) -> NDArray[np.float32]:
+        return np.zeros((1, self.state_size), np.float32)
+
+
+class _ConstantTokens(Prompting):
+    """What depends on the task alone is then computed at export. It needs no padding."""
+
+    def __init__(self, steps: _TextSteps, task: str) -> None:
+        self.fixed_task, self.sample_tasks = task, [task]
+        (self._tokens,) = steps.tokens(task, steps.any_state())
+        if not 1 <= len(self._tokens) <= steps.form.length:
+            raise Error(
+                f"task: expected 1 to {steps.form.length} tokens, the checkpoint's limit; "
+                f"got {len(self._tokens)}"
+            )
+
+    def describe(self) -> str:
+        return f"fixed, {len(self._tokens)} tokens"
+
+    def inputs_for(self, task: str, observation: Observation) -> list[Tensor]:
+        return []
+
+    @contextmanager
+    def tracing(self, inputs: Iterator[Tensor]) -> Iterator[Batch]:
+        tokens = torch.tensor([self._tokens])
+        mask = torch.ones(tokens.shape, dtype=torch.bool)
+        yield {OBS_LANGUAGE_TOKENS: tokens, OBS_LANGUAGE_ATTENTION_MASK: mask}
+
+
+class _BuiltTokens(Prompting):
+    """The runtime makes the tokens, from the text section."""
+
+    def __init__(self, steps: _TextSteps, task: str | None) -> None:
+        self.fixed_task, self.holds_state = task, steps.form.holds_state
+        self._state_name = steps.state_name
+        bins = None
+        if self.holds_state:
+            bins = find_state_bins(steps.state_index, steps.state_size, steps.bins)
+        prompt = compile_prompt(steps.tokenizer, steps.form, bins)
+        self._rows: NDArray[np.int64] | None = None
+        """With a pruned vocabulary, LeRobot's number for each token."""
+        if task is not None:
+            prompt, self._rows = prompt.pruned(task)
+        self._prompt, self.section = prompt, prompt.section
+
+        self.sample_tasks = _fitting(prompt, _SAMPLE_TASKS)[:2] if task is None else [task]
+        if not self.sample_tasks:
+            prompt.check_task(_SAMPLE_TASKS[-1])
+        states = steps.any_state() if bins is None else bins.edges()
+        self._check(steps, self.sample_tasks[0], states)
+        for other in _fitting(prompt, (*self.sample_tasks[1:], *_PROBE_TASKS)):
+            self._check(steps, other, states[:1])
+
+    def describe(self) -> str:
+        kind = "any text" if self.fixed_task is None else "fixed"
+        state = " with the state" if self.holds_state else ""
+        return f"{kind}, up to {self._prompt.length} tokens{state}"
+
+    def inputs_for(self, task: str, observation: Observation) -> list[Tensor]:
+        return list(map(torch.from_numpy, self._build(task, observation[self._state_name])))
+
+    @contextmanager
+    def tracing(self, inputs: Iterator[Tensor]) -> Iterator[Batch]:
+        tokens, mask = next(inputs)[None], next(inputs)[None] > 0
+        with nullcontext() if self._rows is None else _EmbeddingRows(tokens, self._rows.tolist()):
+            yield {OBS_LANGUAGE_TOKENS: tokens, OBS_LANGUAGE_ATTENTION_MASK: mask}
+
+    def _build(
+        self, task: str, state: NDArray[np.float32]
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        return self._prompt.build(task, state if self.holds_state else ())
+
+    def _check(self, steps: _TextSteps, task: str, states: NDArray[np.float32]) -> None:
+        for state, expected in zip(states, steps.tokens(task, states), strict=True):
+            tokens, mask = self._build(task, state)
+            ours = (tokens if self._rows is None else self._rows[tokens])[mask == 1].tolist()
+            if ours != expected:
+                (prompt,) = steps.prompts(task, state[None])
+                raise Error(
+                    f"the prompt {prompt!r}: expected LeRobot's tokens, {expected}; "
+                    f"the bundle would make {ours}"
+                )
+
+
+class _EmbeddingRows(TorchFunctionMode):
+    """Looks `tokens` up among some rows of the embedding, so that a bundle needs no others."""
+
+    def __init__(self, tokens: Tensor, rows: list[int]) -> None:
+        super().__init__()
+        self._tokens, self._rows = tokens, rows
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Iterable[type],
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if func is functional.embedding and args[0] is self._tokens:
+            return func(self._tokens, func(torch.tensor(self._rows), args[1]))
+        return func(*args, **(kwargs or {}))
+
+
+def _form_of(steps: Sequence[Any]) -> PromptForm:
+    names = list(map(name_of, steps))
+    if len(names) > 2 or names.count(TOKENIZER_STEP) != 1 or names[-1] != TOKENIZER_STEP:
+        raise Error(
+            f"the preprocessor's text steps: expected {TOKENIZER_STEP} after at most one other; "
+            f"got {', '.join(names) or 'none'}"
+        )
+    for step in steps:
+        if getattr(step, "task_key", "task") != "task":
+            raise Error(f"{name_of(step)}: expected the task_key 'task', got {step.task_key!r}")
+    tokenizing = steps[-1]
+    if tokenizing.padding == "max_length" and tokenizing.padding_side != "right":
+        raise Error(
+            f"{TOKENIZER_STEP}: expected padding on the right, got {tokenizing.padding_side!r}"
+        )
+    if names[0] == STATE_STEP:
+        return PromptForm(
+            tokenizing.max_length, strip=True, blanked="_\n", template=_STATE_TEMPLATE
+        )
+    return PromptForm(tokenizing.max_length, end_with_newline=names[0] in NEWLINE_STEPS)
+
+
+def _check_text(task: str) -> None:
+    for place, character in enumerate(task):
+        if character == "\0" or "\ud800" <= character <= "\udfff":
+            raise Error(f"task: expected UTF-8 text with no NUL, got {character!a} at {place}")
+
+
+def _fitting(prompt: Prompt, tasks: Iterable[str]) -> list[str]:
+    def fits(task: str) -> bool:
+        try:
+            prompt.check_task(task)
+        except Error:
+            return False
+        return True
+
+    return list(filter(fits, tasks))

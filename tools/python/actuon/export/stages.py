@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from actuon import Error, Policy, _compiler
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
 from actuon.export.checkpoint import locate
 from actuon.export.choices import makes_choices
+from actuon.export.guidance import settings_of
 from actuon.export.lowering import compile_trace
 from actuon.export.original import Original
 from actuon.export.output import replacing
@@ -29,17 +30,24 @@ def run(
     task: str | None,
     dtype: str,
     report: Callable[[str], object],
+    tokenizer: str | os.PathLike[str] | None = None,
+    without_cameras: Sequence[str] = (),
 ) -> None:
     with replacing(Path(output)) as temporary:
         report(f"Loading {checkpoint}")
-        original = Original(locate(checkpoint))
-        if task is not None:
-            raise Error(f"task: expected none, as {original.recipe.config.type} reads no text")
+        original = Original(
+            locate(checkpoint), task=task, tokenizer=tokenizer, without_cameras=without_cameras
+        )
         for feature in original.inputs:
             element = "uint8" if feature.is_image else "float32"
             report(f"  {feature.name}: {element} {list(feature.shape)}")
         for name in original.unread_features:
-            report(f"  {name}: left out, as the policy does not read it")
+            cause = "the policy does not read it"
+            if name in original.missing_cameras:
+                cause = "the robot does not have it"
+            report(f"  {name}: left out, as {cause}")
+        if original.prompting:
+            report(f"  task: {original.prompting.describe()}")
 
         report("Running LeRobot on test observations")
         answers = Answers(original, dtype)
@@ -95,6 +103,7 @@ def _check_overflow(compiled: _compiler.Compiled, answers: Answers, trace: Trace
 
 def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: Cases) -> None:
     playback = original.recipe.playback()
+    prompting, guidance = original.prompting, original.recipe.guidance()
     try:
         compiled.write(
             str(path),
@@ -112,6 +121,9 @@ def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: 
             ],
             blobs=cases.blobs(),
             cases=cases.embedded(),
+            text=prompting.section if prompting else b"",
+            fixed_task=prompting.fixed_task if prompting else None,
+            guidance=settings_of(guidance) if guidance else None,
         )
     except _compiler.Error as error:
         raise Error(f"cannot write the bundle: {error}") from error

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -44,15 +45,14 @@ class ChunkWrapper(nn.Module):
             decoded = self.decode(tensor) if feature.is_image else tensor
             batch[feature.name] = decoded if self.recipe.history() > 1 else decoded.unsqueeze(0)
         batch = self.recipe.complete(self.preprocessor(batch))
-        if self.prompting is not None:
-            batch |= self.prompting.entries_of(next(given), next(given))
-        if self.side.has_guidance:
-            batch[GUIDANCE] = Guidance(self.guidance(next(given)), next(given), next(given))
-        names = list(self.recipe.carried())
-        carried = dict(zip(names, given, strict=True))
-        chunk: torch.Tensor = self.postprocessor(self.recipe.predict(self.policy, batch, carried))[
-            0
-        ]
+        with self.prompting.tracing(given) if self.prompting else nullcontext({}) as text:
+            batch |= text
+            if self.side.has_guidance:
+                batch[GUIDANCE] = Guidance(self.guidance(next(given)), next(given), next(given))
+            names = list(self.recipe.carried())
+            carried = dict(zip(names, given, strict=True))
+            normalised = self.recipe.predict(self.policy, batch, carried)
+        chunk: torch.Tensor = self.postprocessor(normalised)[0]
         return (chunk, *(carried[name] for name in names)) if names else chunk
 
 
@@ -73,7 +73,7 @@ def window_of(episode: Sequence[Observation], history: int) -> list[torch.Tensor
 def _side_inputs_of(original: Original) -> SideInputs:
     prompting = original.prompting
     return SideInputs(
-        has_prompt=prompting is not None,
+        has_prompt=prompting is not None and bool(prompting.section),
         prompt_holds_state=prompting is not None and prompting.holds_state,
         has_guidance=original.recipe.guidance() is not None,
     )
