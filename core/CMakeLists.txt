@@ -7,6 +7,7 @@ actuon_runtime_library(actuon_core
     api/describing.cpp
     api/draws.cpp
     api/expectation.cpp
+    api/guidance.cpp
     api/observation.cpp
     api/observation_age.cpp
     api/opening.cpp
@@ -44,12 +45,15 @@ actuon_runtime_library(actuon_core
     runtime/controller.cpp
     runtime/counters.cpp
     runtime/guard.cpp
+    runtime/guidance.cpp
     runtime/history.cpp
     runtime/model.cpp
     runtime/policy.cpp
     runtime/predictor.cpp
+    runtime/prompter.cpp
     runtime/sampler.cpp
     runtime/self_test.cpp
+    runtime/task.cpp
     runtime/worker.cpp
     text/byte_pairs.cpp
     text/normaliser.cpp

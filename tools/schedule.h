@@ -17,10 +17,17 @@ inline void append_methods(const Schedule& schedule, std::initializer_list<Trigg
   }
 }
 
-/// On a tick that computes a chunk, leaving out what only an episode's first needs.
+/// On a tick that computes a chunk, leaving out what only an episode's first or a new task needs.
 inline std::vector<MethodId> methods_of_chunk(const Schedule& schedule) {
   std::vector<MethodId> methods;
   append_methods(schedule, {Trigger::Tick, Trigger::Chunk}, methods);
+  return methods;
+}
+
+/// Before a chunk whose prompt is new.
+inline std::vector<MethodId> methods_of_prompt(const Schedule& schedule) {
+  std::vector<MethodId> methods;
+  append_methods(schedule, {Trigger::Prompt}, methods);
   return methods;
 }
 
@@ -28,7 +35,8 @@ inline std::vector<MethodId> methods_of_chunk(const Schedule& schedule) {
 inline std::vector<MethodId> methods_from_reset(const Schedule& schedule) {
   std::vector<MethodId> methods;
   append_methods(schedule, {Trigger::Reset}, methods);
-  append_methods(schedule, {Trigger::Tick, Trigger::FirstChunk, Trigger::Chunk}, methods);
+  append_methods(schedule, {Trigger::Tick, Trigger::Prompt, Trigger::FirstChunk, Trigger::Chunk},
+                 methods);
   return methods;
 }
 

@@ -28,7 +28,11 @@ inline constexpr std::array kEarlierSizes<actuon_options>{offsetof(actuon_option
                                                           offsetof(actuon_options, workers)};
 template <>
 inline constexpr std::array kEarlierSizes<actuon_model_info>{
-    offsetof(actuon_model_info, step_count), offsetof(actuon_model_info, history)};
+    offsetof(actuon_model_info, step_count), offsetof(actuon_model_info, history),
+    offsetof(actuon_model_info, fixed_task)};
+template <>
+inline constexpr std::array kEarlierSizes<actuon_control>{
+    offsetof(actuon_control, real_time_chunking)};
 template <>
 inline constexpr std::array kEarlierSizes<actuon_observation>{
     offsetof(actuon_observation, capture_time_ns)};
@@ -84,6 +88,12 @@ unsigned number_in(const Enum& member) {
 Result<const Model*> model_of(const actuon_model* handle);
 
 const char* name_of(PixelFormat format);
+
+/// The C API keeps 0 for a default.
+constexpr actuon_guidance_schedule option_for(GuidanceSchedule schedule) {
+  return static_cast<actuon_guidance_schedule>(static_cast<int>(schedule) + ACTUON_SCHEDULE_ZEROS);
+}
+static_assert(option_for(GuidanceSchedule::Exponential) == ACTUON_SCHEDULE_EXP);
 
 /// The index of the named input, or a refusal that lists the right names.
 Result<std::size_t> find_input(const Signature& signature, const char* name);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/api/boundary.h"
+#include "core/api/guidance.h"
 #include "core/runtime/predictor.h"
 
 namespace actuon {
@@ -151,6 +152,7 @@ Status check_hold(std::uint32_t ticks, const Signature& signature,
 Status read_control(const actuon_control& control, const Bundle& bundle,
                     std::span<JointGuard> joints, ControlSettings& settings) {
   ACTUON_TRY(read_mode(control, bundle, settings));
+  ACTUON_TRY(read_guidance_options(control, bundle.signature, settings));
   ACTUON_ASSIGN(settings.tick_ns, tick_length(control.tick_ns, bundle.signature));
   ACTUON_TRY(read_kinds(control, bundle.signature, joints));
   settings.max_hold_ticks = control.max_hold_ticks;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/api/boundary.h"
+#include "core/text/prompt.h"
 
 namespace actuon {
 namespace {
@@ -30,6 +31,24 @@ std::size_t longest_history(const Signature& signature) {
   return longest;
 }
 
+void describe_text(const Bundle& bundle, actuon_model_info& info) {
+  info.fixed_task = bundle.signature.fixed_task;
+  info.reads_text = bundle.prompt != nullptr || info.fixed_task != nullptr ? 1 : 0;
+  info.max_task_bytes =
+      info.fixed_task != nullptr ? std::strlen(info.fixed_task) : max_text_bytes(bundle);
+  info.prompt_tokens = bundle.prompt != nullptr ? bundle.prompt->length() : 0;
+}
+
+void describe_guidance(const Model& model, actuon_model_info& info) {
+  if (model.bundle().signature.guidance.present()) {
+    const GuidanceSettings& settings = model.control().guidance;
+    info.real_time_chunking = 1;
+    info.guidance_schedule = option_for(settings.schedule);
+    info.guidance_horizon = settings.horizon;
+    info.max_guidance_weight = settings.max_weight;
+  }
+}
+
 /// Runs `work`, a `Status(const Model&, const Signature&)`, if the handle is usable.
 template <typename Work>
 actuon_status with_model(const actuon_model* handle, actuon_error* error, Work work) {
@@ -47,24 +66,26 @@ actuon_status actuon_model_describe(const actuon_model* model, actuon_model_info
                                     actuon_error* error) {
   return with_model(model, error, [&](const Model& opened, const Signature& signature) -> Status {
     const DeviceReport report = opened.loaded().report();
-    const actuon_model_info known{.policy = signature.policy,
-                                  .content_id = opened.bundle().content_id.data(),
-                                  .robot_type = signature.robot_type,
-                                  .device = report.name,
-                                  .frame_rate = signature.frame_rate,
-                                  .input_count = signature.inputs.size(),
-                                  .output_count = 1,
-                                  .joint_count = signature.joints.size(),
-                                  .metadata_count = signature.metadata.size(),
-                                  .chunk_length = signature.chunk_length,
-                                  .actions_per_chunk = opened.bundle().schedule.actions_per_chunk,
-                                  .driver_bytes = report.driver_bytes,
-                                  .step_count = opened.bundle().program.step_count(),
-                                  .plan_id = report.plan_id,
-                                  .plan_fallback = report.plan_fallback,
-                                  .library_fallback = report.fallback,
-                                  .history = longest_history(signature),
-                                  .draw_count = signature.draws.size()};
+    actuon_model_info known{.policy = signature.policy,
+                            .content_id = opened.bundle().content_id.data(),
+                            .robot_type = signature.robot_type,
+                            .device = report.name,
+                            .frame_rate = signature.frame_rate,
+                            .input_count = signature.inputs.size(),
+                            .output_count = 1,
+                            .joint_count = signature.joints.size(),
+                            .metadata_count = signature.metadata.size(),
+                            .chunk_length = signature.chunk_length,
+                            .actions_per_chunk = opened.bundle().schedule.actions_per_chunk,
+                            .driver_bytes = report.driver_bytes,
+                            .step_count = opened.bundle().program.step_count(),
+                            .plan_id = report.plan_id,
+                            .plan_fallback = report.plan_fallback,
+                            .library_fallback = report.fallback,
+                            .history = longest_history(signature),
+                            .draw_count = signature.draws.size()};
+    describe_text(opened.bundle(), known);
+    describe_guidance(opened, known);
     return copy_out("info", known, info);
   });
 }

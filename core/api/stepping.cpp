@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/api/draws.h"
+#include "core/api/guidance.h"
 #include "core/api/observation.h"
 #include "core/api/observation_age.h"
 #include "core/api/policy_handle.h"
@@ -21,21 +22,13 @@ Status check_room(const char* name, const float* values, std::size_t capacity, s
   return ok();
 }
 
-Status check_task(const Signature& signature, const char* task) {
-  if (task != nullptr && *task != '\0') {
-    return invalid_argument("task: this %s policy reads no text, so it cannot follow one",
-                            signature.policy);
-  }
-  return ok();
-}
-
 Result<actuon_observation> bind(const PolicySlot& slot, const actuon_observation* theirs) {
   ACTUON_ASSIGN(const actuon_observation observation, copy_in("observation", theirs));
   const Signature& signature = signature_of(slot);
   Policy& policy = slot.controller->policy();
   ACTUON_TRY(bind_observation(observation, signature, slot.model->backend(), policy.inputs()));
-  ACTUON_ASSIGN(const auto draws, bind_draws(observation, signature, policy.draw_room()));
-  policy.supply(draws);
+  ACTUON_ASSIGN(policy.conditions().supplied,
+                bind_draws(observation, signature, policy.draw_room()));
   return observation;
 }
 
@@ -97,15 +90,18 @@ void actuon_policy_close(actuon_policy* policy) {
 
 actuon_status actuon_reset(actuon_policy* policy, uint64_t seed, const char* task,
                            actuon_error* error) {
-  return with_policy(policy, error, [&](const PolicySlot& slot, Controller& controller) -> Status {
-    ACTUON_TRY(check_task(signature_of(slot), task));
-    return controller.reset(seed);
+  return with_policy(policy, error, [&](const PolicySlot&, Controller& controller) {
+    return task != nullptr ? controller.reset(seed, task) : controller.reset(seed);
   });
 }
 
 actuon_status actuon_set_task(actuon_policy* policy, const char* task, actuon_error* error) {
-  return with_policy(policy, error, [&](const PolicySlot& slot, Controller&) {
-    return check_task(signature_of(slot), task);
+  return with_policy(policy, error, [&](const PolicySlot& slot, Controller& controller) {
+    if (task != nullptr) {
+      return controller.set_task(task);
+    }
+    // A caller who means to withdraw the task must not be left thinking that it is gone.
+    return initial_text(slot.model->bundle()) ? ok() : check_not_null("task", task);
   });
 }
 
@@ -179,16 +175,12 @@ actuon_status actuon_predict_chunk(actuon_policy* policy, const actuon_observati
                                    size_t chunk_capacity, actuon_error* error) {
   return with_policy(policy, error, [&](const PolicySlot& slot, Controller& controller) -> Status {
     const Signature& signature = signature_of(slot);
-    ACTUON_TRY(check_optional_struct("guidance", guidance));
-    if (guidance != nullptr && (guidance->previous != nullptr || guidance->delay != 0)) {
-      return invalid_argument(
-          "this %s policy has no real-time chunking, so it takes no previous chunk or delay",
-          signature.policy);
-    }
+    ACTUON_ASSIGN(const actuon_guidance given, check_guidance(guidance, signature));
     ACTUON_TRY(check_room("chunk", chunk, chunk_capacity,
                           signature.chunk_length * signature.joints.size()));
     ACTUON_TRY(bind(slot, observation).status());
-    ACTUON_ASSIGN(const auto actions, controller.predict_chunk());
+    ACTUON_ASSIGN(const auto actions,
+                  controller.predict_chunk({given.previous, given.previous_count}, given.delay));
     std::copy(actions.begin(), actions.end(), chunk);
     return ok();
   });

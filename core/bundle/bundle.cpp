@@ -5,6 +5,7 @@
 
 #include "core/bundle/decode.h"
 #include "core/bundle/verify.h"
+#include "core/text/prompt.h"
 
 namespace actuon {
 namespace {
@@ -52,6 +53,26 @@ Status load_text(const Container& container, Arena& arena, Bundle& bundle) {
     return ok();
   }
   ACTUON_ASSIGN(bundle.text, container.load(*section, arena));
+  ACTUON_ASSIGN(const Prompt prompt, Prompt::verify(bundle.text));
+  ACTUON_ASSIGN(bundle.prompt, arena.create<Prompt>(prompt));
+  return verify_prompt(prompt, bundle.signature, bundle.program).within("text");
+}
+
+/// Each policy has as much scratch, so this asks for no more memory than opening does.
+Status check_tasks(const Bundle& bundle, Arena arena) {
+  if (bundle.prompt == nullptr) {
+    return ok();
+  }
+  ACTUON_ASSIGN(const auto scratch, arena.allocate_bytes(bundle.prompt->scratch_bytes()));
+  const auto check = [&](const char* task) {
+    return task == nullptr ? ok() : bundle.prompt->check_task(task, scratch);
+  };
+  ACTUON_TRY(check(bundle.signature.fixed_task).within("signature"));
+  for (const TestCase& test : bundle.tests.cases) {
+    for (const TestCall& call : test.calls) {
+      ACTUON_TRY(check(call.task).within("test cases: case %s", test.name));
+    }
+  }
   return ok();
 }
 
@@ -75,6 +96,7 @@ Result<Bundle> load_bundle(const Container& container, bool keep_tests, Arena& a
   if (keep_tests) {
     ACTUON_TRY(load_tests(container, arena, bundle));
   }
+  ACTUON_TRY(check_tasks(bundle, arena));
   // The same program on other tables is another policy.
   const SectionEntry* text = container.find(SectionKind::Text);
   std::snprintf(bundle.content_id.data(), bundle.content_id.size(), "%016" PRIx64 "%016" PRIx64,

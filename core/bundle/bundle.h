@@ -25,7 +25,7 @@ struct Bundle {
   std::span<const std::byte> text;
   const Prompt* prompt = nullptr;
 
-  /// Uses `Program::scratch_bytes` beyond what it keeps.
+  /// Uses `Program::scratch_bytes`, and then the prompt's scratch, beyond what it keeps.
   static Result<Bundle> load(const Container& container, bool keep_tests, Arena& arena);
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/program/schema.h"
+#include "core/text/prompt.h"
 
 namespace actuon {
 namespace {
@@ -231,6 +232,20 @@ Status check_written(BufferId buffer, const Schedule& schedule, const Program& p
   return ok();
 }
 
+Status check_call_task(const char* task, const Signature& signature) {
+  if (task == nullptr) {
+    return ok();
+  }
+  if (signature.fixed_task != nullptr) {
+    return std::strcmp(task, signature.fixed_task) == 0
+               ? ok()
+               : invalid_bundle("a call has another task than the bundle is fixed to");
+  }
+  return signature.prompt.present()
+             ? ok()
+             : invalid_bundle("a call has a task, but the policy reads no text");
+}
+
 Status check_call_guidance(const TestCall& call, const Signature& signature) {
   if (call.previous.empty()) {
     return ok();
@@ -261,9 +276,7 @@ Status check_call(const TestCall& call, const TestCases& tests, const Signature&
     return invalid_bundle("expected %zu drawn values or none, got %zu",
                           value_count(signature.draws), call.draws.size());
   }
-  if (call.task != nullptr && !signature.prompt.present() && signature.fixed_task == nullptr) {
-    return invalid_bundle("a call has a task, but the policy reads no text");
-  }
+  ACTUON_TRY(check_call_task(call.task, signature));
   ACTUON_TRY(check_call_guidance(call, signature));
   for (std::size_t index = 0; index < call.inputs.size(); ++index) {
     const Input& input = signature.inputs[index];
@@ -337,6 +350,7 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
     return invalid_bundle("expected at most %zu entries, got %zu", kMaxScheduleEntries,
                           schedule.entries.size());
   }
+  bool chunk_has_run = false;
   for (const ScheduleEntry& entry : schedule.entries) {
     if (entry.trigger > Trigger::Prompt) {
       return unsupported("trigger number %d is unknown to this runtime",
@@ -351,13 +365,33 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
     }
     if (entry.trigger == Trigger::Prompt) {
       ACTUON_TRY(check_reads_only_prompt(method, signature.prompt, program));
+      if (chunk_has_run) {
+        return invalid_bundle("method %s runs on a new prompt, but after the chunk", method.name);
+      }
     }
+    chunk_has_run = chunk_has_run || entry.trigger == Trigger::Chunk;
   }
   for (const Carried& tensor : signature.carried) {
     ACTUON_TRY(
         check_written(tensor.output, schedule, program).within("carried tensor %s", tensor.name));
   }
   return check_written(signature.chunk_buffer, schedule, program);
+}
+
+Status verify_prompt(const Prompt& prompt, const Signature& signature, const Program& program) {
+  const auto length = static_cast<std::size_t>(program.buffers()[signature.prompt.tokens].elements);
+  if (prompt.length() != length) {
+    return invalid_bundle("expected a prompt of %zu tokens, as the program reads; got %zu", length,
+                          prompt.length());
+  }
+  const std::optional<std::size_t> state = prompt.state_input();
+  if (state &&
+      (*state >= signature.inputs.size() || signature.inputs[*state].kind != InputKind::Vector ||
+       signature.inputs[*state].tick_bytes() != prompt.state_size() * sizeof(float))) {
+    return invalid_bundle("the prompt holds input %zu, which is not a vector of %zu values", *state,
+                          prompt.state_size());
+  }
+  return ok();
 }
 
 Status verify_tests(const TestCases& tests, const Signature& signature) {

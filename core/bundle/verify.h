@@ -5,6 +5,8 @@
 
 namespace actuon {
 
+class Prompt;
+
 constexpr std::size_t kMaxInputs = 256;
 constexpr std::size_t kMaxDraws = 1 << 16;
 constexpr std::size_t kMaxCarried = 256;
@@ -19,6 +21,7 @@ Status verify_signature(const Signature& signature, const Program& program);
 /// `signature` has been verified.
 Status verify_schedule(const Schedule& schedule, const Signature& signature,
                        const Program& program);
+Status verify_prompt(const Prompt& prompt, const Signature& signature, const Program& program);
 Status verify_tests(const TestCases& tests, const Signature& signature);
 
 }  // namespace actuon

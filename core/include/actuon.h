@@ -2,7 +2,8 @@
  *
  * Conventions
  * - A function that can fail returns a status. If it fails and `error` is not null, it writes the
- *   cause there. A call refused as ACTUON_INVALID_ARGUMENT changes nothing.
+ *   cause there. A call refused as ACTUON_INVALID_ARGUMENT changes nothing, with one exception:
+ *   after a refused actuon_step the guards may start again from the observed pose.
  * - A struct starts with its own size, so that it can grow. Set that, and zero the rest, with
  *   ACTUON_INIT; zero is every option's default. This holds for structs that we fill in, too.
  *   A program that was compiled against an earlier header keeps its smaller structs.
@@ -209,6 +210,18 @@ typedef struct actuon_guards {
   int64_t max_observation_age_ns;
 } actuon_guards;
 
+typedef enum actuon_switch { ACTUON_AUTOMATIC = 0, ACTUON_ON = 1, ACTUON_OFF = 2 } actuon_switch;
+
+/* How real-time chunking weighs the previous chunk's actions: LeRobot's RTCAttentionSchedule. Those
+ * before the hand-over weigh 1, and those from the horizon on weigh 0. This is for the rest. */
+typedef enum actuon_guidance_schedule {
+  ACTUON_SCHEDULE_DEFAULT = 0,
+  ACTUON_SCHEDULE_ZEROS = 1,
+  ACTUON_SCHEDULE_ONES = 2,
+  ACTUON_SCHEDULE_LINEAR = 3,
+  ACTUON_SCHEDULE_EXP = 4
+} actuon_guidance_schedule;
+
 typedef struct actuon_control {
   size_t size;
   /* 1: a worker computes each chunk while the last one plays, and actuon_step never waits. */
@@ -222,6 +235,13 @@ typedef struct actuon_control {
   const actuon_joint_kind* joint_kinds;
   size_t joint_kind_count;
   const actuon_guards* guards; /* Or null. */
+  /* Whether the actions that are still to play guide each asynchronous chunk. By default they do if
+   * the policy has real-time chunking. One that has none refuses ACTUON_ON, and the next three. */
+  actuon_switch real_time_chunking;
+  /* These also serve actuon_predict_chunk. Their defaults are the bundle's. */
+  actuon_guidance_schedule guidance_schedule;
+  uint32_t guidance_horizon; /* Actions from this one on are free. */
+  float max_guidance_weight;
 } actuon_control;
 
 /* Reads [control] and [guards] of a settings file, which must have one of them. Like those for
@@ -357,6 +377,16 @@ typedef struct actuon_model_info {
   const char* library_fallback; /* Why a library that the rules asked does not compute a step. */
   size_t history;    /* Ticks of observation that a chunk reads, the present one included. */
   size_t draw_count; /* Random arrays that a chunk draws. */
+  /* If this is not null, the one task that the policy takes. It need not be set. */
+  const char* fixed_task;
+  size_t max_task_bytes;       /* No longer task is taken. */
+  size_t prompt_tokens;        /* The most that a task and the rest of its prompt may make, or 0. */
+  uint32_t reads_text;         /* 1 if it follows a task, fixed or not. */
+  uint32_t real_time_chunking; /* 1 if it takes guidance. */
+  /* As in actuon_control, with the bundle's defaults filled in; or 0 if it takes no guidance. */
+  actuon_guidance_schedule guidance_schedule;
+  uint32_t guidance_horizon;
+  double max_guidance_weight;
 } actuon_model_info;
 
 /* Verifies a whole bundle, with no backend or device. `scratch` is as in actuon_measure. */
@@ -471,8 +501,8 @@ typedef struct actuon_step_result {
 /* For real-time chunking: the unplayed actions of the last chunk, and the ticks until hand-over. */
 typedef struct actuon_guidance {
   size_t size;
-  const float* previous;
-  size_t previous_count; /* Floats. */
+  const float* previous; /* In robot units, from the new chunk's first tick on. */
+  size_t previous_count; /* Floats: whole actions, up to a chunk. With none there is no guidance. */
   uint64_t delay;
 } actuon_guidance;
 
@@ -513,10 +543,15 @@ ACTUON_API actuon_status actuon_policy_open(actuon_model* model, actuon_policy**
 /* Waits for a chunk that the worker is computing. Null is ignored. */
 ACTUON_API void actuon_policy_close(actuon_policy* policy);
 
-/* Starts an episode, whose random draws follow from `seed`. `task` is UTF-8, or null; a policy that
- * reads no text refuses one. A chunk in flight is discarded, and not waited for. */
+/* Starts an episode, whose random draws follow from `seed`. `task` is as for actuon_set_task, or
+ * null to keep the last. A chunk in flight is discarded, and not waited for. */
 ACTUON_API actuon_status actuon_reset(actuon_policy* policy, uint64_t seed, const char* task,
                                       actuon_error* error);
+
+/* Copies `task`, which is UTF-8, for the chunks that start from now on. The planned actions and a
+ * chunk in flight stand. A task that could be too long in any state is refused here, and so is any
+ * task that a policy cannot follow because it reads no text or has another fixed task. A policy
+ * that reads text and has no fixed task refuses to compute until it has been given one. */
 ACTUON_API actuon_status actuon_set_task(actuon_policy* policy, const char* task,
                                          actuon_error* error);
 
@@ -560,7 +595,8 @@ ACTUON_API actuon_status actuon_read_counters(const actuon_policy* policy,
                                               actuon_counters* counters, actuon_error* error);
 
 /* Replays the bundle's test cases against PyTorch's answers, and then resets the policy with seed
- * 0. Needs ACTUON_KEEP_TEST_CASES. `report` may be null, and is filled in even if a case fails. */
+ * 0; its task stands. Needs ACTUON_KEEP_TEST_CASES. `report` may be null, and is filled in even if
+ * a case fails. */
 ACTUON_API actuon_status actuon_self_test(actuon_policy* policy, actuon_test_report* report,
                                           actuon_error* error);
 

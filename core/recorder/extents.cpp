@@ -2,13 +2,25 @@
 
 #include <algorithm>
 
+#include "core/runtime/guidance.h"
+
 namespace actuon {
+namespace {
+
+bool writes_state(const Program& program, MethodId method) {
+  return std::ranges::any_of(program.methods()[method].steps, [&](const Step& step) {
+    return program.buffers()[step.output.buffer].kind == BufferKind::State;
+  });
+}
+
+}  // namespace
 
 Extents Extents::of(const Bundle& bundle, const ControlSettings& control) {
   const Signature& signature = bundle.signature;
   Extents extents{.joints = signature.joints.size(),
                   .chunk_values = signature.chunk_length * signature.joints.size(),
-                  .draw_values = value_count(signature.draws)};
+                  .draw_values = value_count(signature.draws),
+                  .previous_values = max_previous_values(signature)};
   if (control.pose_input) {
     extents.pose_values = element_count(signature.inputs[*control.pose_input].shape);
   }
@@ -22,12 +34,12 @@ Extents Extents::of(const Bundle& bundle, const ControlSettings& control) {
 }
 
 Status check_recordable(const Bundle& bundle) {
-  const std::span<const Buffer> buffers = bundle.program.buffers();
   const std::span<const ScheduleEntry> entries = bundle.schedule.entries;
-  const auto is_state = [](const Buffer& buffer) { return buffer.kind == BufferKind::State; };
-  const auto runs_each_chunk = [](ScheduleEntry entry) { return entry.trigger == Trigger::Chunk; };
-  if (std::any_of(buffers.begin(), buffers.end(), is_state) ||
-      !std::all_of(entries.begin(), entries.end(), runs_each_chunk)) {
+  const auto can_run_again = [&](ScheduleEntry entry) {
+    return entry.trigger == Trigger::Prompt ||
+           (entry.trigger == Trigger::Chunk && !writes_state(bundle.program, entry.method));
+  };
+  if (!std::all_of(entries.begin(), entries.end(), can_run_again)) {
     return unsupported("this %s bundle keeps state on the backend, which a recording cannot hold",
                        bundle.signature.policy);
   }

@@ -41,12 +41,13 @@ static_assert(sizeof(StoredGuard) == 24);
 
 /// A call's records are those of its chunks, and then a `Tick`, a `Prediction` or a `Fault`.
 enum class RecordKind : std::uint8_t {
-  Reset = 1,       ///< The seed, in 64 bits.
-  ChunkStart = 2,  ///< A `StoredChunkStart`.
-  ChunkEnd = 3,    ///< The chunk's floats.
-  Tick = 4,        ///< A `StoredTick`.
-  Prediction = 5,  ///< Nothing.
-  Fault = 6,       ///< The `Code`, in 32 bits, and the message.
+  Reset = 1,             ///< The seed, in 64 bits.
+  ChunkStart = 2,        ///< A `StoredChunkStart`.
+  ChunkEnd = 3,          ///< The chunk's floats.
+  Tick = 4,              ///< A `StoredTick`.
+  Prediction = 5,        ///< Nothing.
+  Fault = 6,             ///< The `Code`, in 32 bits, and the message.
+  GuidedChunkStart = 7,  ///< A `StoredGuidance`.
 };
 
 /// A reader skips a kind that it does not know from this one on, and refuses any below it.
@@ -61,9 +62,21 @@ struct StoredChunkStart {
   std::uint64_t guard_values;   ///< 0 if they have none.
   std::uint64_t draw_values;    ///< 0 for draws of our own.
   std::uint64_t carried_bytes;  ///< 0 stands for zeros.
-  std::uint64_t task_bytes;     ///< Of UTF-8; 0 for a policy that reads no text.
+  std::uint64_t task_bytes;     ///< Of UTF-8; 0 for a bundle that has no prompt.
 };
 static_assert(sizeof(StoredChunkStart) == 56);
+
+/// Then the previous actions, and all that a `ChunkStart` record has. They make one record, so that
+/// the ring cannot drop the guidance and keep its chunk.
+struct StoredGuidance {
+  std::uint64_t previous_values;
+  std::uint64_t delay;
+  std::uint32_t schedule;  ///< A `GuidanceSchedule`.
+  std::uint32_t horizon;
+  float max_weight;
+  std::uint32_t reserved;
+};
+static_assert(sizeof(StoredGuidance) == 32);
 
 /// Then the raw action if it is fresh, the guarded action if there is one, and the pose input if
 /// the guards have one.

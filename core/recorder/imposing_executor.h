@@ -3,32 +3,33 @@
 #include <optional>
 
 #include "core/recorder/recording.h"
-#include "core/runtime/chunk_state.h"
+#include "core/runtime/predictor.h"
 
 namespace actuon {
 
-/// Gives a backend the recorded inputs of a chunk, whatever the policy above it writes. A recording
-/// holds no other frames, so that policy's own history and state are of no use.
+/// Has a backend compute a recorded chunk, whatever the policy above it writes and runs. A
+/// recording holds no other frames, so that policy's own history, state and prompt are of no use.
 class ImposingExecutor final : public Executor {
  public:
-  ImposingExecutor(const Bundle& bundle, Executor& backend, ChunkState state)
-      : bundle_(bundle), backend_(backend), state_(state) {}
+  /// `predictor` runs on `backend`.
+  ImposingExecutor(const Bundle& bundle, const Executor& backend, Predictor& predictor)
+      : bundle_(bundle), backend_(backend), predictor_(predictor) {}
 
-  /// For the runs that follow. With none they use what the backend's buffers hold.
+  /// The next run computes the whole of this chunk. Any other run does nothing.
   void impose(const std::optional<RecordedStart>& start) { start_ = start; }
 
   Status write(BufferId /*input*/, const InputRows& /*rows*/) override { return ok(); }
   Status run(MethodId method) override;
   std::span<const std::byte> read(BufferId output) const override { return backend_.read(output); }
-  Status reset() override { return backend_.reset(); }
+  Status reset() override { return predictor_.reset(0); }
   void close() override {}
 
  private:
-  Status write_inputs(const RecordedStart& start);
+  Status compute(const RecordedStart& start);
 
   const Bundle& bundle_;
-  Executor& backend_;
-  ChunkState state_;
+  const Executor& backend_;
+  Predictor& predictor_;
   std::optional<RecordedStart> start_;
 };
 

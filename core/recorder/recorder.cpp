@@ -36,12 +36,17 @@ std::size_t description_bytes(const Model& model) {
   return sizeof(StoredDescription) + model.control().joints.size() * sizeof(StoredGuard);
 }
 
-/// The most that one chunk writes: with supplied draws, after a reset, and with all its ticks.
+/// The most that one chunk writes: with supplied draws, guidance and the longest task, after a
+/// reset, and with all its ticks.
 std::size_t bytes_per_chunk(const Bundle& bundle, const ControlSettings& control) {
   const Extents extents = Extents::of(bundle, control);
-  const std::size_t start = sizeof(StoredChunkStart) + extents.carried_bytes +
+  const std::size_t guidance =
+      extents.previous_values == 0
+          ? 0
+          : sizeof(StoredGuidance) + extents.previous_values * sizeof(float);
+  const std::size_t start = guidance + sizeof(StoredChunkStart) + extents.carried_bytes +
                             (extents.joints + extents.draw_values) * sizeof(float) +
-                            extents.window_bytes;
+                            extents.window_bytes + max_text_bytes(bundle);
   const std::size_t tick =
       sizeof(StoredTick) + (2 * extents.joints + extents.pose_values) * sizeof(float);
   // A chunk that takes more ticks than it has actions is of no use.
@@ -125,16 +130,26 @@ void Recorder::on_reset(std::uint64_t seed) {
 }
 
 void Recorder::on_chunk_start(const ChunkStart& start) {
+  const auto& [supplied, task, guidance] = start.conditions;
   const StoredChunkStart stored{.seed = start.seed,
                                 .number = start.number,
                                 .guard_tick = guard_.fresh_tick().value_or(0),
                                 .guard_values = guard_.action().size(),
-                                .draw_values = start.supplied.size(),
-                                .carried_bytes = start.carried.size()};
-  write(RecordKind::ChunkStart,
-        {bytes_in(stored), std::as_bytes(guard_.action()), std::as_bytes(start.supplied),
-         start.carried},
-        start.windows);
+                                .draw_values = supplied.size(),
+                                .carried_bytes = start.carried.size(),
+                                .task_bytes = task.size()};
+  const StoredGuidance stored_guidance{
+      .previous_values = guidance.previous.size(),
+      .delay = guidance.delay,
+      .schedule = static_cast<std::uint32_t>(guidance.settings.schedule),
+      .horizon = guidance.settings.horizon,
+      .max_weight = guidance.settings.max_weight};
+  const bool guided = !guidance.previous.empty();
+  write(guided ? RecordKind::GuidedChunkStart : RecordKind::ChunkStart,
+        {guided ? bytes_in(stored_guidance) : std::span<const std::byte>(),
+         std::as_bytes(guidance.previous), bytes_in(stored), std::as_bytes(guard_.action()),
+         std::as_bytes(supplied), start.carried},
+        start.windows, task);
 }
 
 void Recorder::on_chunk_end(std::span<const float> chunk) {
@@ -164,8 +179,8 @@ void Recorder::on_fault(const Status& fault) {
 }
 
 void Recorder::write(RecordKind kind, std::initializer_list<std::span<const std::byte>> pieces,
-                     std::span<const InputRows> windows) {
-  std::size_t bytes = 0;
+                     std::span<const InputRows> windows, std::string_view task) {
+  std::size_t bytes = task.size();
   for (const std::span<const std::byte> piece : pieces) {
     bytes += piece.size();
   }
@@ -181,6 +196,7 @@ void Recorder::write(RecordKind kind, std::initializer_list<std::span<const std:
       ring_.add({window.data + row * window.pitch, window.row_bytes});
     }
   }
+  ring_.add(std::as_bytes(std::span(task)));
   ring_.commit();
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 
 #include "core/recorder/format.h"
 #include "core/recorder/ring.h"
@@ -37,7 +38,7 @@ class Recorder final : public Witness {
 
  private:
   void write(RecordKind kind, std::initializer_list<std::span<const std::byte>> pieces,
-             std::span<const InputRows> windows = {});
+             std::span<const InputRows> windows = {}, std::string_view task = {});
 
   const Guard& guard_;
   RingWriter ring_;

@@ -4,6 +4,8 @@
 #include <cinttypes>
 #include <cstring>
 
+#include "core/bundle/verify.h"
+
 namespace actuon {
 namespace {
 
@@ -56,7 +58,26 @@ class Fields {
   std::span<const std::byte> rest_;
 };
 
-Result<Event> decode_start(Fields& fields, const Extents& extents) {
+Result<Guidance> decode_guidance(Fields& fields, const Extents& extents) {
+  ACTUON_ASSIGN(const auto stored, fields.value<StoredGuidance>("a chunk's guidance"));
+  if (stored.previous_values > extents.previous_values ||
+      stored.previous_values % extents.joints != 0) {
+    return invalid_argument(
+        "the previous chunk: expected whole actions, of up to %zu values in all; got %" PRIu64,
+        extents.previous_values, stored.previous_values);
+  }
+  const GuidanceSettings settings{static_cast<GuidanceSchedule>(stored.schedule), stored.horizon,
+                                  stored.max_weight};
+  if (stored.schedule >= kGuidanceScheduleCount || !verify_guidance(settings).ok()) {
+    return invalid_argument("no guidance has the schedule %u and the greatest weight %g",
+                            stored.schedule, stored.max_weight);
+  }
+  ACTUON_ASSIGN(const auto previous,
+                fields.array<float>("the previous chunk", stored.previous_values));
+  return Guidance{previous, stored.delay, settings};
+}
+
+Result<Event> decode_start(Fields& fields, const Extents& extents, const Guidance& guidance) {
   ACTUON_ASSIGN(const auto stored, fields.value<StoredChunkStart>("a chunk's start"));
   RecordedStart start{stored.seed, stored.number, stored.guard_tick};
   ACTUON_ASSIGN(start.guard_action, fields.optional_array<float>(
@@ -69,6 +90,7 @@ Result<Event> decode_start(Fields& fields, const Extents& extents) {
   ACTUON_ASSIGN(start.windows, fields.array<std::byte>("the inputs", extents.window_bytes));
   ACTUON_ASSIGN(const auto task, fields.array<char>("the task", stored.task_bytes));
   start.task = {task.data(), task.size()};
+  start.guidance = guidance;
   return Event(start);
 }
 
@@ -115,7 +137,11 @@ Result<Event> decode_fields(std::uint64_t kind, Fields& fields, const Extents& e
       return Event(RecordedReset{seed});
     }
     case RecordKind::ChunkStart:
-      return decode_start(fields, extents);
+      return decode_start(fields, extents, {});
+    case RecordKind::GuidedChunkStart: {
+      ACTUON_ASSIGN(const Guidance guidance, decode_guidance(fields, extents));
+      return decode_start(fields, extents, guidance);
+    }
     case RecordKind::ChunkEnd: {
       ACTUON_ASSIGN(const auto values, fields.array<float>("a chunk", extents.chunk_values));
       return Event(RecordedChunk{values});

@@ -28,6 +28,7 @@ struct RecordedStart {
   std::span<const std::byte> carried;
   std::span<const std::byte> windows;  ///< Of each input in turn.
   std::string_view task;
+  Guidance guidance;
 };
 
 struct RecordedChunk {

@@ -44,7 +44,9 @@ class Replayer {
   }
 
   Status operator()(const RecordedStart& start) {
-    if (!start.task.empty()) {
+    if (bundle_.prompt != nullptr) {
+      ACTUON_TRY(damaged(controller_.set_task(start.task)));
+    } else if (!start.task.empty()) {
       return damaged(invalid_argument("a chunk has a task, and this policy reads no text"));
     }
     report_.last.seed = start.seed;
@@ -91,7 +93,8 @@ class Replayer {
     if (fault.status.code() == Code::NonFiniteAction && cause) {
       note_compared();
       executor_.impose(cause);
-      const Status status = controller_.policy().predictor().predict({}).status();
+      const Status status =
+          controller_.policy().predictor().predict({.task = cause->task}).status();
       ACTUON_TRY(status.code() == Code::NonFiniteAction ? ok() : status);
       judge_.compare_faults(fault.status, status);
       report_.reproduced_faults += status.ok() ? 0 : 1;
@@ -248,8 +251,8 @@ Status replay_in(Arena arena, const Recording& recording, const PolicySlot& slot
                  ReplayReport& report) {
   const Bundle& bundle = slot.model->bundle();
   ACTUON_ASSIGN(const ControlSettings control, recording.control_for(bundle, arena));
-  ACTUON_ASSIGN(const ChunkState state, ChunkState::create(bundle, arena));
-  ImposingExecutor executor(bundle, *slot.executor, state);
+  ACTUON_ASSIGN(Predictor* const predictor, Predictor::create(bundle, *slot.executor, arena));
+  ImposingExecutor executor(bundle, *slot.executor, *predictor);
   ACTUON_ASSIGN(Controller* const controller, open_controller(bundle, executor, control, arena));
   ACTUON_ASSIGN(const auto action, arena.allocate<float>(bundle.signature.joints.size()));
 

@@ -7,13 +7,14 @@ namespace actuon {
 AsyncPlayer::AsyncPlayer(Policy& policy, const ControlSettings& settings)
     : policy_(policy),
       settings_(settings),
-      worker_(policy.bundle().signature, policy.predictor(), policy.counters()),
+      worker_(policy.bundle(), policy.predictor(), policy.counters()),
       pacer_(policy.bundle().signature.chunk_length, policy.bundle().schedule.actions_per_chunk,
              settings.lead_ticks) {}
 
-std::size_t AsyncPlayer::bytes_for(const Signature& signature, const ControlSettings& settings) {
+std::size_t AsyncPlayer::bytes_for(const Bundle& bundle, const ControlSettings& settings) {
+  const Signature& signature = bundle.signature;
   return Arena::bytes_for<float>(signature.chunk_length * signature.joints.size()) +
-         Worker::bytes_for(signature, settings.threaded);
+         Worker::bytes_for(bundle, settings.threaded);
 }
 
 Status AsyncPlayer::open(const StartHook& hook, Arena& arena) {
@@ -42,7 +43,7 @@ Result<StepOutcome> AsyncPlayer::step(Instant instant, std::span<float> action) 
     start_chunk(instant);
   }
 
-  remaining_ = playing_.last(pacer_.actions_left(instant.tick) * action.size());
+  remaining_ = actions_from(instant.tick);
   Counters& counters = policy_.counters();
   if (!remaining_.empty()) {
     std::copy_n(remaining_.begin(), action.size(), action.begin());
@@ -81,10 +82,13 @@ void AsyncPlayer::start_chunk(Instant instant) {
   // Before an episode's first chunk the worker may be busy with the last episode's state, so it
   // does the reset itself. Before any other it is idle.
   const bool first = !pacer_.has_played();
-  ChunkStart start{
-      .windows = worker_.prepare(policy_.history(), policy_.inputs(), policy_.supplied()),
-      .supplied = policy_.supplied(),
-      .seed = seed_};
+  ChunkStart start{.conditions = policy_.conditions(), .seed = seed_};
+  if (settings_.guides) {
+    // As in LeRobot, this chunk is expected to take as long as the slowest so far.
+    start.conditions.guidance = {actions_from(instant.tick), policy_.counters().max_hand_over_ticks,
+                                 settings_.guidance};
+  }
+  start.windows = worker_.prepare(policy_.history(), policy_.inputs(), start.conditions);
   if (!first) {
     start.number = policy_.predictor().state().chunk();
     start.carried = policy_.predictor().state().carried();
@@ -95,6 +99,10 @@ void AsyncPlayer::start_chunk(Instant instant) {
   worker_.post(first ? std::optional(seed_) : std::nullopt);
   pacer_.start(instant.tick);
   started_ns_ = instant.now_ns;
+}
+
+std::span<const float> AsyncPlayer::actions_from(std::uint64_t tick) const {
+  return playing_.last(pacer_.actions_left(tick) * policy_.bundle().signature.joints.size());
 }
 
 }  // namespace actuon

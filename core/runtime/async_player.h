@@ -19,7 +19,7 @@ class AsyncPlayer {
   AsyncPlayer(Policy& policy, const ControlSettings& settings);
 
   /// What `open` takes.
-  static std::size_t bytes_for(const Signature& signature, const ControlSettings& settings);
+  static std::size_t bytes_for(const Bundle& bundle, const ControlSettings& settings);
 
   /// `worker().close()` must follow, even if this fails.
   Status open(const StartHook& hook, Arena& arena);
@@ -38,6 +38,8 @@ class AsyncPlayer {
  private:
   Result<bool> try_hand_over(Instant instant);
   void start_chunk(Instant instant);
+  /// The actions of the chunk that is playing, for `tick` and later.
+  std::span<const float> actions_from(std::uint64_t tick) const;
 
   Policy& policy_;
   const ControlSettings& settings_;

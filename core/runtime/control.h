@@ -33,6 +33,8 @@ struct ControlSettings {
   std::int64_t timeout_ns = 0;              ///< Of a chunk in flight.
   std::span<const JointGuard> joints;       ///< One for each joint.
   std::optional<std::size_t> pose_input;    ///< Set if some position has a `max_change`.
+  bool guides = false;  ///< Whether the actions still to play guide each asynchronous chunk.
+  GuidanceSettings guidance;
 };
 
 struct Instant {

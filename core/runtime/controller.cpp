@@ -7,12 +7,12 @@
 
 namespace actuon {
 
-std::size_t Controller::bytes_for(const Signature& signature, const ControlSettings& settings) {
-  const std::size_t joints = signature.joints.size();
+std::size_t Controller::bytes_for(const Bundle& bundle, const ControlSettings& settings) {
+  const std::size_t joints = bundle.signature.joints.size();
   const std::size_t player =
-      Arena::bytes_for<AsyncPlayer>() + AsyncPlayer::bytes_for(signature, settings);
-  return Arena::bytes_for<float>(joints) + Guard::bytes_for(joints) + Sampler::bytes_for(joints) +
-         (settings.asynchronous ? player : 0);
+      Arena::bytes_for<AsyncPlayer>() + AsyncPlayer::bytes_for(bundle, settings);
+  return Task::bytes_for(bundle) + Arena::bytes_for<float>(joints) + Guard::bytes_for(joints) +
+         Sampler::bytes_for(joints) + (settings.asynchronous ? player : 0);
 }
 
 template <typename Work>
@@ -21,6 +21,7 @@ Status Controller::with_backend(Work work) {
 }
 
 Status Controller::open(const StartHook& hook, Arena& arena) {
+  ACTUON_ASSIGN(task_, Task::create(policy_.bundle(), arena));
   ACTUON_ASSIGN(raw_, arena.allocate<float>(settings_.joints.size()));
   ACTUON_ASSIGN(guard_, Guard::create(settings_, arena));
   ACTUON_TRY(sampler_.open(settings_, arena));
@@ -40,10 +41,11 @@ void Controller::close() {
   }
 }
 
-Status Controller::reset(std::uint64_t seed) {
+Status Controller::reset(std::uint64_t seed, std::optional<std::string_view> task) {
   if (fault_.code() != Code::NonFiniteAction) {
     ACTUON_TRY(fault_);
   }
+  ACTUON_TRY(task ? task_.set(*task) : ok());
   fault_ = ok();
   guard_.release();
   sampler_.publish_none();
@@ -57,9 +59,16 @@ Status Controller::reset(std::uint64_t seed) {
   return ok();
 }
 
+Status Controller::set_conditions(const Guidance& guidance) {
+  ACTUON_ASSIGN(policy_.conditions().task, task_.text());
+  policy_.conditions().guidance = guidance;
+  return ok();
+}
+
 Result<StepOutcome> Controller::step(Instant instant, float* action) {
   ACTUON_TRY(fault_);
   ACTUON_TRY(check_on_host());
+  ACTUON_TRY(set_conditions({}));
   Result<StepOutcome> played =
       player_ != nullptr ? player_->step(instant, raw_) : step_synchronously(instant);
   ACTUON_TRY(latch(played.status()));
@@ -150,13 +159,15 @@ void Controller::read_remaining(float* actions) const {
   guard_.preview({actions, remaining() * raw_.size()});
 }
 
-Result<std::span<const float>> Controller::predict_chunk() {
+Result<std::span<const float>> Controller::predict_chunk(std::span<const float> previous,
+                                                         std::uint64_t delay) {
   if (player_ != nullptr) {
     return Status(Code::InvalidState,
                   "predict_chunk needs synchronous mode; here the worker computes all chunks");
   }
   ACTUON_TRY(fault_);
   ACTUON_TRY(check_on_host());
+  ACTUON_TRY(set_conditions({previous, delay, settings_.guidance}));
   const Result<std::span<const float>> chunk = policy_.predict_chunk();
   ACTUON_TRY(latch(chunk.status()));
   if (Witness* witness = policy_.witness()) {

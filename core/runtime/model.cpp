@@ -31,8 +31,7 @@ Result<Model*> Model::prepare(const Bundle& bundle, const ControlSettings& contr
 
 std::size_t Model::slot_bytes() const {
   return Policy::bytes_for(bundle_) + Arena::bytes_for<Controller>() +
-         Controller::bytes_for(bundle_.signature, control_) +
-         Arena::bytes_for(footprint_.policy_host);
+         Controller::bytes_for(bundle_, control_) + Arena::bytes_for(footprint_.policy_host);
 }
 
 Status Model::load(Container& container, const BackendSettings& settings, const void* block) {

@@ -8,9 +8,8 @@ namespace actuon {
 
 Result<Policy*> Policy::create(const Bundle& bundle, Executor& executor, Arena& arena) {
   const Signature& signature = bundle.signature;
-  ACTUON_ASSIGN(const ChunkState state, ChunkState::create(bundle, arena));
-  ACTUON_ASSIGN(Policy* const policy,
-                arena.create<Policy>(bundle, Predictor(bundle, executor, state)));
+  ACTUON_ASSIGN(Predictor* const predictor, Predictor::create(bundle, executor, arena));
+  ACTUON_ASSIGN(Policy* const policy, arena.create<Policy>(bundle, *predictor));
   ACTUON_ASSIGN(policy->plan_, ActionPlan::create(signature, bundle.schedule, arena));
   ACTUON_ASSIGN(policy->history_, History::create(signature, arena));
   ACTUON_ASSIGN(policy->inputs_, arena.allocate<InputRows>(signature.inputs.size()));
@@ -21,7 +20,7 @@ Result<Policy*> Policy::create(const Bundle& bundle, Executor& executor, Arena& 
 
 std::size_t Policy::bytes_for(const Bundle& bundle) {
   const Signature& signature = bundle.signature;
-  return ChunkState::bytes_for(bundle) + Arena::bytes_for<Policy>() +
+  return Predictor::bytes_for(bundle) + Arena::bytes_for<Policy>() +
          ActionPlan::bytes_for(signature, bundle.schedule) + History::bytes_for(signature) +
          2 * Arena::bytes_for<InputRows>(signature.inputs.size()) +
          Arena::bytes_for<float>(value_count(signature.draws));
@@ -38,7 +37,7 @@ Result<bool> Policy::step(Instant instant, float* action) {
   ACTUON_TRY(predictor_.fault());
   ACTUON_ASSIGN(const std::uint64_t skipped, ticks_skipped(last_, instant));
   const bool new_chunk = bundle_.schedule.playback == Playback::Ensemble || skipped >= plan_.size();
-  if (!new_chunk && !supplied_.empty()) {
+  if (!new_chunk && !conditions_.supplied.empty()) {
     return invalid_argument("noise: expected none, as tick %" PRIu64
                             " computes no chunk; got %zu draws",
                             instant.tick, bundle_.signature.draws.size());
@@ -72,9 +71,9 @@ Result<std::span<const float>> Policy::compute_chunk(std::uint64_t skipped) {
   ACTUON_TRY(observe(skipped));
   if (witness_ != nullptr) {
     const ChunkState& state = predictor_.state();
-    witness_->on_chunk_start({windows_, supplied_, state.seed(), state.chunk(), state.carried()});
+    witness_->on_chunk_start({windows_, conditions_, state.seed(), state.chunk(), state.carried()});
   }
-  ACTUON_ASSIGN(const auto chunk, predictor_.predict(supplied_));
+  ACTUON_ASSIGN(const auto chunk, predictor_.predict(conditions_));
   counters_.add_chunk(monotonic_ns() - start_ns);
   if (witness_ != nullptr) {
     witness_->on_chunk_end(chunk);

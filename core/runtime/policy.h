@@ -22,8 +22,7 @@ class Policy {
   static Result<Policy*> create(const Bundle& bundle, Executor& executor, Arena& arena);
   static std::size_t bytes_for(const Bundle& bundle);
 
-  Policy(const Bundle& bundle, const Predictor& predictor)
-      : bundle_(bundle), predictor_(predictor) {}
+  Policy(const Bundle& bundle, Predictor& predictor) : bundle_(bundle), predictor_(predictor) {}
 
   const Bundle& bundle() const { return bundle_; }
   const ActionPlan& plan() const { return plan_; }
@@ -39,9 +38,8 @@ class Policy {
   std::span<InputRows> inputs() { return inputs_; }
   /// A place for the values of every draw.
   std::span<float> draw_room() { return draw_room_; }
-  /// Likewise before each call: those values, or none for draws of our own.
-  void supply(std::span<const float> draws) { supplied_ = draws; }
-  std::span<const float> supplied() const { return supplied_; }
+  /// Likewise before each call, for a chunk that it may compute.
+  Conditions& conditions() { return conditions_; }
 
   Status reset(std::uint64_t seed);
 
@@ -58,13 +56,13 @@ class Policy {
   Status write_inputs(bool with_history);
 
   const Bundle& bundle_;
-  Predictor predictor_;
+  Predictor& predictor_;
   ActionPlan plan_;
   History history_;
   std::span<InputRows> inputs_;
   std::span<InputRows> windows_;  ///< What each input's buffer last received.
   std::span<float> draw_room_;
-  std::span<const float> supplied_;
+  Conditions conditions_;
   std::optional<Instant> last_;
   Witness* witness_ = nullptr;
   Counters counters_;

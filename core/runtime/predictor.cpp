@@ -3,11 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/runtime/task.h"
+
 namespace actuon {
 
 bool runs_every_tick(const Schedule& schedule) {
   return std::any_of(schedule.entries.begin(), schedule.entries.end(),
                      [](const ScheduleEntry& entry) { return entry.trigger == Trigger::Tick; });
+}
+
+Result<Predictor*> Predictor::create(const Bundle& bundle, Executor& executor, Arena& arena) {
+  ACTUON_ASSIGN(Predictor* const predictor, arena.create<Predictor>(bundle, executor));
+  ACTUON_ASSIGN(predictor->state_, ChunkState::create(bundle, arena));
+  ACTUON_ASSIGN(predictor->prompter_, Prompter::create(bundle, arena));
+  ACTUON_ASSIGN(predictor->guide_, Guide::create(bundle.signature, arena));
+  return predictor;
+}
+
+std::size_t Predictor::bytes_for(const Bundle& bundle) {
+  return Arena::bytes_for<Predictor>() + ChunkState::bytes_for(bundle) +
+         Prompter::bytes_for(bundle) + Guide::bytes_for(bundle.signature);
 }
 
 Status Predictor::reset(std::uint64_t seed) {
@@ -16,6 +31,7 @@ Status Predictor::reset(std::uint64_t seed) {
   }
   fault_ = ok();
   state_.reset(seed);
+  prompter_.forget();  // What was computed from the prompt is in the state buffers.
   ACTUON_TRY(latch(executor_.reset()));
   for (const ScheduleEntry& entry : bundle_.schedule.entries) {
     if (entry.trigger == Trigger::Reset) {
@@ -28,16 +44,20 @@ Status Predictor::reset(std::uint64_t seed) {
 Status Predictor::write(std::size_t index, const InputRows& window) {
   ACTUON_TRY(fault_);
   const Input& input = bundle_.signature.inputs[index];
-  const Status status = executor_.write(input.buffer, window).within("%s", input.name);
-  return status.code() == Code::InvalidArgument ? status : latch(status);
+  prompter_.observe(index, window);
+  return latch_unless_refused(executor_.write(input.buffer, window).within("%s", input.name));
 }
 
 Status Predictor::run_tick() {
-  return run_due(/*new_chunk=*/false, {});
+  return run_due({}, {});
 }
 
-Result<std::span<const float>> Predictor::predict(std::span<const float> supplied) {
-  ACTUON_TRY(run_due(/*new_chunk=*/true, supplied));
+Result<std::span<const float>> Predictor::predict(const Conditions& conditions) {
+  ACTUON_TRY(fault_);
+  const Result<bool> new_prompt = prompter_.write(executor_, conditions.task);
+  ACTUON_TRY(latch_unless_refused(new_prompt.status()));
+  ACTUON_TRY(latch(guide_.write(executor_, conditions.guidance)));
+  ACTUON_TRY(run_due({.new_chunk = true, .new_prompt = new_prompt.value()}, conditions.supplied));
   state_.advance(executor_);
 
   const std::span<const std::byte> bytes = executor_.read(bundle_.signature.chunk_buffer);
@@ -57,20 +77,21 @@ Result<std::span<const float>> Predictor::predict(std::span<const float> supplie
 Status Predictor::warm_up() {
   ACTUON_TRY(reset(0));
   // Zeros are no observation, so a policy may well answer them with NaN.
-  const Status status = predict({}).status();
+  const Status status = predict({.task = initial_text(bundle_).value_or("")}).status();
   return status.code() == Code::NonFiniteAction ? ok() : status.within("warming up");
 }
 
-bool Predictor::is_due(Trigger trigger, bool new_chunk) const {
-  return trigger == Trigger::Tick || (trigger == Trigger::Chunk && new_chunk) ||
-         (trigger == Trigger::FirstChunk && new_chunk && state_.chunk() == 0);
+bool Predictor::is_due(Trigger trigger, Occasion occasion) const {
+  return trigger == Trigger::Tick || (trigger == Trigger::Chunk && occasion.new_chunk) ||
+         (trigger == Trigger::FirstChunk && occasion.new_chunk && state_.chunk() == 0) ||
+         (trigger == Trigger::Prompt && occasion.new_prompt);
 }
 
-Status Predictor::run_due(bool new_chunk, std::span<const float> supplied) {
+Status Predictor::run_due(Occasion occasion, std::span<const float> supplied) {
   ACTUON_TRY(fault_);
   ACTUON_TRY(latch(state_.write(executor_, supplied)));
   for (const ScheduleEntry& entry : bundle_.schedule.entries) {
-    if (is_due(entry.trigger, new_chunk)) {
+    if (is_due(entry.trigger, occasion)) {
       ACTUON_TRY(latch(executor_.run(entry.method)));
     }
   }
@@ -82,6 +103,10 @@ Status Predictor::latch(const Status& status) {
     fault_ = status;
   }
   return status;
+}
+
+Status Predictor::latch_unless_refused(const Status& status) {
+  return status.code() == Code::InvalidArgument ? status : latch(status);
 }
 
 }  // namespace actuon

@@ -7,6 +7,8 @@
 #include "core/bundle/bundle.h"
 #include "core/runtime/backend.h"
 #include "core/runtime/chunk_state.h"
+#include "core/runtime/conditions.h"
+#include "core/runtime/prompter.h"
 
 namespace actuon {
 
@@ -16,8 +18,11 @@ namespace actuon {
 /// every later call: a non-finite action until the next reset, a backend's failure for good.
 class Predictor {
  public:
-  Predictor(const Bundle& bundle, Executor& executor, ChunkState state)
-      : bundle_(bundle), executor_(executor), state_(state) {}
+  /// `bundle` and `executor` outlive the result.
+  static Result<Predictor*> create(const Bundle& bundle, Executor& executor, Arena& arena);
+  static std::size_t bytes_for(const Bundle& bundle);
+
+  Predictor(const Bundle& bundle, Executor& executor) : bundle_(bundle), executor_(executor) {}
 
   const Status& fault() const { return fault_; }
   ChunkState& state() { return state_; }
@@ -30,22 +35,29 @@ class Predictor {
   /// Runs what a tick that starts no chunk runs.
   Status run_tick();
 
-  /// Runs what a tick that starts a chunk runs. `supplied` is empty, or the values of every draw.
-  /// The chunk is finite, and lasts until the next call.
-  Result<std::span<const float>> predict(std::span<const float> supplied);
+  /// Runs what a tick that starts a chunk runs. The chunk is finite, and lasts until the next call.
+  Result<std::span<const float>> predict(const Conditions& conditions);
 
   /// Computes a chunk from zeros, so that no later one is the first to touch memory or launch a
   /// kernel. A reset must follow.
   Status warm_up();
 
  private:
-  bool is_due(Trigger trigger, bool new_chunk) const;
-  Status run_due(bool new_chunk, std::span<const float> supplied);
+  struct Occasion {
+    bool new_chunk = false;
+    bool new_prompt = false;
+  };
+
+  bool is_due(Trigger trigger, Occasion occasion) const;
+  Status run_due(Occasion occasion, std::span<const float> supplied);
   Status latch(const Status& status);
+  Status latch_unless_refused(const Status& status);
 
   const Bundle& bundle_;
   Executor& executor_;
   ChunkState state_;
+  Prompter prompter_;
+  Guide guide_;
   Status fault_;
 };
 

@@ -4,19 +4,36 @@
 #include <cmath>
 #include <limits>
 
+#include "core/runtime/task.h"
+
 namespace actuon {
 namespace {
 
-Result<std::span<const float>> make_call(Policy& policy, const TestCall& call, std::uint64_t& tick,
+/// What earlier calls leave for the next.
+struct Progress {
+  std::optional<std::string_view> task;
+  std::uint64_t tick = 0;
+};
+
+Result<std::span<const float>> make_call(Policy& policy, const TestCall& call, Progress& progress,
                                          std::span<float> action) {
   for (std::size_t index = 0; index < call.inputs.size(); ++index) {
     policy.inputs()[index] = dense_rows(policy.bundle().tests.blobs[call.inputs[index]]);
   }
-  policy.supply(call.draws);
+  if (call.task != nullptr) {
+    progress.task = call.task;
+  }
+  if (!progress.task) {
+    return invalid_bundle("expected a task, as the policy reads text; got none");
+  }
+  // PyTorch's answers were for the bundle's settings, whatever the control loop has.
+  policy.conditions() = {call.draws,
+                         *progress.task,
+                         {call.previous, call.delay, policy.bundle().signature.guidance.defaults}};
   if (call.kind == CallKind::PredictChunk) {
     return policy.predict_chunk();
   }
-  ACTUON_TRY(policy.step({.tick = tick++}, action.data()).status());
+  ACTUON_TRY(policy.step({.tick = progress.tick++}, action.data()).status());
   return std::span<const float>(action);
 }
 
@@ -26,13 +43,13 @@ struct Worst {
   Status verdict;
 };
 
-Status run_case(Policy& policy, const TestCase& test, std::span<float> action, TestReport& report,
-                Worst& worst) {
+Status run_case(Policy& policy, const TestCase& test, std::span<float> action, Progress& progress,
+                TestReport& report, Worst& worst) {
   const std::span<const Joint> joints = policy.bundle().signature.joints;
-  std::uint64_t tick = 0;
+  progress.tick = 0;
   ACTUON_TRY(policy.reset(test.seed));
   for (std::size_t call = 0; call < test.calls.size(); ++call) {
-    ACTUON_ASSIGN(const auto actual, make_call(policy, test.calls[call], tick, action));
+    ACTUON_ASSIGN(const auto actual, make_call(policy, test.calls[call], progress, action));
     const std::span<const float> expected = test.calls[call].expected;
     for (std::size_t index = 0; index < expected.size(); ++index) {
       const std::size_t joint = index % joints.size();
@@ -90,8 +107,10 @@ Status check_test_cases(const Bundle& bundle) {
 
 Status run_self_test(Policy& policy, std::span<float> action, TestReport& report) {
   Worst worst;
+  Progress progress{initial_text(policy.bundle())};
   for (const TestCase& test : policy.bundle().tests.cases) {
-    ACTUON_TRY(run_case(policy, test, action, report, worst).within("test case %s", test.name));
+    ACTUON_TRY(
+        run_case(policy, test, action, progress, report, worst).within("test case %s", test.name));
   }
   ACTUON_TRY(policy.reset(0));
   return worst.verdict;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/runtime/backend.h"
+#include "core/runtime/conditions.h"
 #include "core/runtime/control.h"
 
 namespace actuon {
@@ -12,7 +13,7 @@ namespace actuon {
 /// All that a chunk is a function of.
 struct ChunkStart {
   std::span<const InputRows> windows;  ///< What each input's buffer receives.
-  std::span<const float> supplied;     ///< The caller's draws, if any.
+  Conditions conditions;
   std::uint64_t seed = 0;
   std::uint64_t number = 0;            ///< From 0 in each episode.
   std::span<const std::byte> carried;  ///< May be empty for chunk 0, which finds zeros.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/runtime/task.h"
 #include "platform/clock.h"
 
 namespace actuon {
@@ -23,12 +24,21 @@ std::size_t window_bytes(const Input& input) {
   return input.history * input.tick_bytes();
 }
 
+template <typename Values, typename Value>
+Values copy_into(std::span<Value> room, Values values) {
+  std::copy(values.begin(), values.end(), room.begin());
+  return Values(room.data(), values.size());
+}
+
 }  // namespace
 
-std::size_t Worker::bytes_for(const Signature& signature, bool threaded) {
+std::size_t Worker::bytes_for(const Bundle& bundle, bool threaded) {
+  const Signature& signature = bundle.signature;
   std::size_t request = Arena::bytes_for<std::span<std::byte>>(signature.inputs.size()) +
                         Arena::bytes_for<InputRows>(signature.inputs.size()) +
                         Arena::bytes_for<float>(value_count(signature.draws)) +
+                        Arena::bytes_for(max_text_bytes(bundle)) +
+                        Arena::bytes_for<float>(max_previous_values(signature)) +
                         Arena::bytes_for<float>(chunk_values(signature));
   for (const Input& input : signature.inputs) {
     request += Arena::bytes_for(window_bytes(input));
@@ -37,17 +47,20 @@ std::size_t Worker::bytes_for(const Signature& signature, bool threaded) {
 }
 
 Status Worker::allocate(Arena& arena) {
-  const std::size_t inputs = signature_.inputs.size();
+  const Signature& signature = bundle_.signature;
+  const std::size_t inputs = signature.inputs.size();
   for (Request& request : requests_) {
     ACTUON_ASSIGN(request.storage, arena.allocate<std::span<std::byte>>(inputs));
     ACTUON_ASSIGN(request.windows, arena.allocate<InputRows>(inputs));
     for (std::size_t index = 0; index < inputs; ++index) {
       ACTUON_ASSIGN(request.storage[index],
-                    arena.allocate<std::byte>(window_bytes(signature_.inputs[index])));
+                    arena.allocate<std::byte>(window_bytes(signature.inputs[index])));
       request.windows[index] = dense_rows(request.storage[index]);
     }
-    ACTUON_ASSIGN(request.draw_room, arena.allocate<float>(value_count(signature_.draws)));
-    ACTUON_ASSIGN(request.chunk, arena.allocate<float>(chunk_values(signature_)));
+    ACTUON_ASSIGN(request.draw_room, arena.allocate<float>(value_count(signature.draws)));
+    ACTUON_ASSIGN(request.task_room, arena.allocate<char>(max_text_bytes(bundle_)));
+    ACTUON_ASSIGN(request.previous_room, arena.allocate<float>(max_previous_values(signature)));
+    ACTUON_ASSIGN(request.chunk, arena.allocate<float>(chunk_values(signature)));
   }
   return ok();
 }
@@ -68,13 +81,16 @@ void Worker::close() {
 
 std::span<const InputRows> Worker::prepare(const History& history,
                                            std::span<const InputRows> present,
-                                           std::span<const float> supplied) {
+                                           const Conditions& conditions) {
   take_free_request();
   for (std::size_t index = 0; index < present.size(); ++index) {
     history.copy_window(index, present[index], current_->storage[index].data());
   }
-  std::copy(supplied.begin(), supplied.end(), current_->draw_room.begin());
-  current_->supplied = current_->draw_room.first(supplied.size());
+  const Guidance& guidance = conditions.guidance;
+  current_->conditions = {
+      copy_into(current_->draw_room, conditions.supplied),
+      copy_into(current_->task_room, conditions.task),
+      {copy_into(current_->previous_room, guidance.previous), guidance.delay, guidance.settings}};
   current_->errand = {};
   return current_->windows;
 }
@@ -152,7 +168,7 @@ Status Worker::compute(const Request& request) {
   for (std::size_t index = 0; index < request.windows.size(); ++index) {
     ACTUON_TRY(predictor_.write(index, request.windows[index]));
   }
-  ACTUON_ASSIGN(const auto chunk, predictor_.predict(request.supplied));
+  ACTUON_ASSIGN(const auto chunk, predictor_.predict(request.conditions));
   std::copy(chunk.begin(), chunk.end(), request.chunk.begin());
   counters_.add_chunk(monotonic_ns() - start_ns);
   return ok();

@@ -31,11 +31,11 @@ struct StartHook {
 /// posted while the worker is still busy with one that a reset has discarded.
 class Worker {
  public:
-  Worker(const Signature& signature, Predictor& predictor, Counters& counters)
-      : signature_(signature), predictor_(predictor), counters_(counters) {}
+  Worker(const Bundle& bundle, Predictor& predictor, Counters& counters)
+      : bundle_(bundle), predictor_(predictor), counters_(counters) {}
 
   /// What `allocate` and `start_thread` take.
-  static std::size_t bytes_for(const Signature& signature, bool threaded);
+  static std::size_t bytes_for(const Bundle& bundle, bool threaded);
 
   Status allocate(Arena& arena);
   Status start_thread(const StartHook& hook, Arena& arena);
@@ -44,7 +44,7 @@ class Worker {
 
   /// Copies what a chunk reads, and gives the copies of the windows. None may be in flight.
   std::span<const InputRows> prepare(const History& history, std::span<const InputRows> present,
-                                     std::span<const float> supplied);
+                                     const Conditions& conditions);
   /// Starts the chunk that was prepared; with a seed, after resetting the predictor.
   void post(std::optional<std::uint64_t> reset_seed);
 
@@ -82,7 +82,9 @@ class Worker {
     std::span<std::span<std::byte>> storage;  ///< By input.
     std::span<InputRows> windows;             ///< Of `storage`.
     std::span<float> draw_room;
-    std::span<const float> supplied;
+    std::span<char> task_room;
+    std::span<float> previous_room;
+    Conditions conditions;  ///< In those three rooms.
     std::span<float> chunk;
     Status status;
   };
@@ -92,7 +94,7 @@ class Worker {
   Status run_errand(Errand errand);
   void take_free_request();
 
-  const Signature& signature_;
+  const Bundle& bundle_;
   Predictor& predictor_;
   Counters& counters_;
   std::array<Request, 2> requests_;

@@ -26,6 +26,10 @@ ControlView::ControlView(ControlOptions options)
   joint_kinds = options_.joint_kinds.data();
   joint_kind_count = options_.joint_kinds.count();
   guards = &guards_;
+  real_time_chunking = options_.real_time_chunking;
+  guidance_schedule = options_.guidance_schedule;
+  guidance_horizon = options_.guidance_horizon;
+  max_guidance_weight = options_.max_guidance_weight;
 }
 
 }  // namespace actuon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -8,6 +9,9 @@
 #include "actuon.h"
 
 namespace actuon {
+
+/// LeRobot's names in lower case, by `GuidanceSchedule`.
+inline constexpr std::array kGuidanceScheduleNames{"zeros", "ones", "linear", "exp"};
 
 /// A value for each joint, one for all, or none.
 template <typename Value>
@@ -29,6 +33,10 @@ struct ControlOptions {
   std::uint32_t max_hold_ticks = 0;
   double fps = 0;  ///< 0 for the bundle's frame rate.
   JointValues<actuon_joint_kind> joint_kinds;
+  actuon_switch real_time_chunking = ACTUON_AUTOMATIC;
+  actuon_guidance_schedule guidance_schedule = ACTUON_SCHEDULE_DEFAULT;
+  std::uint32_t guidance_horizon = 0;  ///< 0 for the bundle's, here and in the next.
+  float max_guidance_weight = 0;
 
   JointValues<float> minimum;
   JointValues<float> maximum;

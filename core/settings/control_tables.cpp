@@ -54,6 +54,23 @@ Result<double> fps(const toml::key& key, const toml::node& node) {
   return wrong_value(key, node, "ticks per second, from 0.001 to 100000");
 }
 
+Result<actuon_guidance_schedule> guidance_schedule(const toml::key& key, const toml::node& node) {
+  for (std::size_t index = 0; index < kGuidanceScheduleNames.size(); ++index) {
+    if (node.value_or(std::string_view()) == kGuidanceScheduleNames[index]) {
+      return static_cast<actuon_guidance_schedule>(ACTUON_SCHEDULE_ZEROS + index);
+    }
+  }
+  return wrong_value(key, node, R"("zeros", "ones", "linear" or "exp")");
+}
+
+Result<float> guidance_weight(const toml::key& key, const toml::node& node) {
+  const double value = number_of(node);
+  if (value >= std::numeric_limits<float>::min() && value <= std::numeric_limits<float>::max()) {
+    return static_cast<float>(value);
+  }
+  return wrong_value(key, node, "a positive number that float32 can hold");
+}
+
 Status read_control(const toml::key& key, const toml::node& node, ControlOptions& options) {
   if (key == "asynchronous") {
     ACTUON_ASSIGN(options.asynchronous, boolean(key, node));
@@ -65,9 +82,20 @@ Status read_control(const toml::key& key, const toml::node& node, ControlOptions
     ACTUON_ASSIGN(options.fps, fps(key, node));
   } else if (key == "joint_kinds") {
     ACTUON_ASSIGN(options.joint_kinds, per_joint(key, node, joint_kind));
+  } else if (key == "real_time_chunking") {
+    ACTUON_ASSIGN(const bool on, boolean(key, node));
+    options.real_time_chunking = on ? ACTUON_ON : ACTUON_OFF;
+  } else if (key == "guidance_schedule") {
+    ACTUON_ASSIGN(options.guidance_schedule, guidance_schedule(key, node));
+  } else if (key == "guidance_horizon") {
+    ACTUON_ASSIGN(options.guidance_horizon, whole_number(key, node, 1, kMaxCount));
+  } else if (key == "max_guidance_weight") {
+    ACTUON_ASSIGN(options.max_guidance_weight, guidance_weight(key, node));
   } else {
     return unknown_key(
-        key, "asynchronous, lead_ticks, max_hold_ticks, fps or joint_kinds under [control]");
+        key,
+        "asynchronous, lead_ticks, max_hold_ticks, fps, joint_kinds, real_time_chunking, "
+        "guidance_schedule, guidance_horizon or max_guidance_weight under [control]");
   }
   return ok();
 }

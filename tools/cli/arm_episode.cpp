@@ -35,9 +35,10 @@ constexpr actuon_expectation kArmExpectation{.size = sizeof(actuon_expectation),
 
 Result<Session> open_for_arm(const Invocation& invocation, std::optional<ControlOptions> control,
                              bool real_time) {
-  Result<Session> session = Session::open(
-      invocation,
-      {.expected = &kArmExpectation, .control = std::move(control), .real_time = real_time});
+  Result<Session> session = Session::open(invocation, {.expected = &kArmExpectation,
+                                                       .control = std::move(control),
+                                                       .real_time = real_time,
+                                                       .without_task = WithoutTask::Refuse});
   if (session.status().code() == Code::CheckFailed) {
     return session.status().within("the bundle does not fit the simulated arm");
   }

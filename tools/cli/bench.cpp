@@ -46,7 +46,9 @@ Result<Latency> time_chunks(const std::function<Status()>& predict, std::uint64_
 
 Status bench(const Invocation& invocation, const BenchOptions& options) {
   const std::int64_t start_ns = monotonic_ns();
-  ACTUON_ASSIGN(const Session session, Session::open(invocation, {.real_time = true}));
+  ACTUON_ASSIGN(
+      const Session session,
+      Session::open(invocation, {.real_time = true, .without_task = WithoutTask::TakeTestTask}));
   const double open_ms = static_cast<double>(monotonic_ns() - start_ns) / 1e6;
 
   Observation observation(session.inputs());

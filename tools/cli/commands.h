@@ -16,6 +16,7 @@ struct Invocation {
   std::string settings_path;  ///< Empty without the flag.
   Settings settings;          ///< The file's, with the flags applied.
   bool json = false;
+  std::optional<std::string> task;  ///< Of the subcommands that have the flag.
 };
 
 struct InspectOptions {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "core/text/prompt.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/forecast.h"
 #include "tools/cli/report.h"
@@ -17,6 +18,7 @@ struct Inspection {
   std::uint32_t threads = 1;
   actuon_memory memory = ACTUON_INIT(actuon_memory);
   Cost chunk;
+  std::optional<Prompt> prompt;
   bool lists_steps = false;
   std::vector<ListedStep> steps;
   std::optional<Session> session;  ///< Of the GPU that serves the steps, if one was asked.
@@ -94,6 +96,34 @@ void print_episode(const Signature& signature) {
   }
 }
 
+const char* schedule_of(const GuidanceSettings& settings) {
+  return kGuidanceScheduleNames[static_cast<std::size_t>(settings.schedule)];
+}
+
+/// Empty if the prompt holds no state.
+const char* state_of(const Prompt& prompt, const Signature& signature) {
+  const std::optional<std::size_t> input = prompt.state_input();
+  return input ? signature.inputs[*input].name : "";
+}
+
+void print_conditions(const Signature& signature, const std::optional<Prompt>& prompt) {
+  if (signature.fixed_task != nullptr) {
+    print_row("task", "fixed: %s", signature.fixed_task);
+  } else if (prompt) {
+    print_row("task", "any, of up to %zu bytes", prompt->max_task_bytes());
+  }
+  if (prompt) {
+    const char* state = state_of(*prompt, signature);
+    print_row("prompt", "up to %zu tokens, of a vocabulary of %zu%s%s", prompt->length(),
+              prompt->vocabulary_size(), *state != '\0' ? "; it holds " : "", state);
+  }
+  if (signature.guidance.present()) {
+    const GuidanceSettings& defaults = signature.guidance.defaults;
+    print_row("guidance", "real-time chunking, %s over %u actions, with a weight of up to %g",
+              schedule_of(defaults), defaults.horizon, defaults.max_weight);
+  }
+}
+
 void print_signature(const Signature& signature) {
   print_row("robot", "%s", or_else(signature.robot_type, "unknown"));
   if (signature.frame_rate > 0) {
@@ -123,18 +153,25 @@ std::uint64_t weight_bytes(const compiler::BundleContents& bundle) {
   return bytes;
 }
 
+void print_cost(const char* label, const Cost& cost) {
+  print_row(label, "%" PRIu64 " steps, %s, %s read and written", cost.steps,
+            with_prefix(cost.flops, "FLOP").c_str(), with_prefix(cost.bytes, "B").c_str());
+}
+
 void print_text(const Inspection& inspection) {
   const compiler::BundleContents& bundle = inspection.bundle;
   print_row("policy", "%s", bundle.signature.policy);
   print_row("content id", "%s", inspection.content_id.c_str());
   print_signature(bundle.signature);
+  print_conditions(bundle.signature, inspection.prompt);
   print_row("playback", "%s, %u of each chunk's actions before the next",
             playback_of(bundle.schedule), bundle.schedule.actions_per_chunk);
   print_row("test cases", "%zu", bundle.tests.cases.size());
   print_row("weights", "%s", with_prefix(weight_bytes(bundle), "B").c_str());
-  print_row("each chunk", "%" PRIu64 " steps, %s, %s read and written", inspection.chunk.steps,
-            with_prefix(inspection.chunk.flops, "FLOP").c_str(),
-            with_prefix(inspection.chunk.bytes, "B").c_str());
+  print_cost("each chunk", inspection.chunk);
+  if (const Cost cost = cost_of_prompt(bundle); cost.steps != 0) {
+    print_cost("each new task", cost);
+  }
   print_row("backend", "%s, %u thread%s", inspection.backend, inspection.threads,
             inspection.threads == 1 ? "" : "s");
   print_memory(inspection.memory);
@@ -225,12 +262,46 @@ void add_signature(Json& json, const Signature& signature) {
   json.set("metadata", metadata);
 }
 
+Json json_of(const Prompt& prompt, const Signature& signature) {
+  Json json;
+  json.set("tokens", prompt.length());
+  json.set("vocabulary", prompt.vocabulary_size());
+  json.set("max_task_bytes", prompt.max_task_bytes());
+  json.set_or_null("state", state_of(prompt, signature));
+  return json;
+}
+
+Json json_of(const GuidanceSettings& settings) {
+  Json json;
+  json.set("schedule", schedule_of(settings));
+  json.set("horizon", settings.horizon);
+  json.set("max_weight", settings.max_weight);
+  return json;
+}
+
+void add_conditions(Json& json, const Signature& signature, const std::optional<Prompt>& prompt) {
+  json.set("reads_text", prompt || signature.fixed_task != nullptr);
+  for (const char* key : {"fixed_task", "prompt", "real_time_chunking"}) {
+    json.set_or_null(key, "");
+  }
+  if (signature.fixed_task != nullptr) {
+    json.set("fixed_task", signature.fixed_task);
+  }
+  if (prompt) {
+    json.set("prompt", json_of(*prompt, signature));
+  }
+  if (signature.guidance.present()) {
+    json.set("real_time_chunking", json_of(signature.guidance.defaults));
+  }
+}
+
 void print_json(const Inspection& inspection) {
   const compiler::BundleContents& bundle = inspection.bundle;
   Json json;
   json.set("policy", bundle.signature.policy);
   json.set("content_id", inspection.content_id);
   add_signature(json, bundle.signature);
+  add_conditions(json, bundle.signature, inspection.prompt);
   json.set("playback", playback_of(bundle.schedule));
   json.set("actions_per_chunk", bundle.schedule.actions_per_chunk);
   json.set("cases", bundle.tests.cases.size());
@@ -238,6 +309,9 @@ void print_json(const Inspection& inspection) {
   json.set("steps_per_chunk", inspection.chunk.steps);
   json.set("flops_per_chunk", inspection.chunk.flops);
   json.set("bytes_per_chunk", inspection.chunk.bytes);
+  const Cost task = cost_of_prompt(bundle);
+  json.set("steps_per_task", task.steps);
+  json.set("flops_per_task", task.flops);
   json.set("backend", inspection.backend);
   json.set("threads", inspection.threads);
   add_memory(json, inspection.memory);
@@ -299,6 +373,9 @@ Status inspect(const Invocation& invocation, const InspectOptions& options) {
                         .chunk = cost_of_chunk(file.contents),
                         .lists_steps = options.steps};
   ACTUON_TRY(call(actuon_measure, &source, &opening, &inspection.memory));
+  if (!file.contents.text.empty()) {
+    ACTUON_ASSIGN(inspection.prompt, Prompt::verify(file.contents.text));
+  }
   if (options.steps || gpu != nullptr) {
     ACTUON_ASSIGN(inspection.steps, list_steps(file.contents));
   }

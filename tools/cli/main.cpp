@@ -23,6 +23,9 @@ constexpr std::uint64_t kMaxTuningIterations = 10'000;
 constexpr std::uint64_t kMaxEpisodes = 100'000;
 constexpr std::uint64_t kMaxSeed = std::numeric_limits<std::uint64_t>::max();
 
+constexpr const char* kTaskHelp = "What a policy that reads text is to do";
+constexpr const char* kAnyTaskHelp = "For a policy that reads text (default: a test case's)";
+
 /// Decimal only: left to itself, CLI11 reads 010 as eight and wraps -1 around.
 CLI::Validator whole_number(std::uint64_t least, std::uint64_t most) {
   const auto check = [least, most](std::string& text) {
@@ -167,6 +170,7 @@ class CommandLine {
     add_path(command, "--output", run_.output, "Receives `action`, shaped [ticks, joints]")
         ->required();
     add_number(command, "--seed", run_.seed, 0, kMaxSeed, "Seeds the policy's noise (default 0)");
+    add_task(command, kTaskHelp);
     add_recorder(command);
   }
 
@@ -177,6 +181,7 @@ class CommandLine {
     add_number(command, "--iterations", bench_.iterations, 1, kMaxIterations,
                "Chunks to time, after warming up (default 100)");
     command.add_flag("--profile", bench_.profile, "Also time each step, beside its roofline");
+    add_task(command, kAnyTaskHelp);
   }
 
   void add_tune() {
@@ -187,6 +192,7 @@ class CommandLine {
     add_path(command, "--output", tune_.output, "Receives the plan")->required();
     add_number(command, "--iterations", tune_.iterations, 1, kMaxTuningIterations,
                "Times to run each finalist (default 45)");
+    add_task(command, kAnyTaskHelp);
   }
 
   void add_rollout() {
@@ -206,7 +212,13 @@ class CommandLine {
         .add_flag("--asynchronous", rollout_.asynchronous,
                   "Compute each chunk on a worker while the last one plays")
         ->needs(fps);
+    add_task(command, kTaskHelp);
     add_recorder(command);
+  }
+
+  void add_task(CLI::App& command, const char* description) {
+    const auto keep = [this](const std::string& task) { invocation_.task = task; };
+    command.add_option_function<std::string>("--task", keep, description)->type_name("TEXT");
   }
 
   void add_recorder(CLI::App& command) {

@@ -55,7 +55,8 @@ Status play(const Session& session, const Episode& episode, std::uint64_t seed,
 Status run(const Invocation& invocation, const RunOptions& options) {
   ACTUON_TRY(check_output(invocation, options));
   ACTUON_ASSIGN(Session session,
-                Session::open(invocation, {.control = control_for(invocation.settings)}));
+                Session::open(invocation, {.control = control_for(invocation.settings),
+                                           .without_task = WithoutTask::Refuse}));
   const Result<Episode> episode = Episode::open(options.episode, session.inputs());
   ACTUON_TRY(episode.status().within("%s", options.episode.c_str()));
   ACTUON_TRY(session.record(invocation.settings.recorder));

@@ -2,7 +2,10 @@
 
 #include <cstdio>
 
+#include "core/bundle/bundle.h"
+#include "core/memory/scratch.h"
 #include "core/settings/plan_file.h"
+#include "tools/any_task.h"
 
 namespace actuon::cli {
 namespace {
@@ -42,6 +45,23 @@ Result<OwnedPlan> plan_for(const actuon_backend* backend, const std::string& pat
     return OwnedPlan();
   }
   return read_plan(path);
+}
+
+/// It reads the test cases apart, so that they are not in the memory that a model reports.
+Status read_test_task(const std::string& path, std::optional<std::string>& task) {
+  Container container;
+  ACTUON_TRY(container.open(path.c_str()));
+  if (container.find(SectionKind::Text) == nullptr) {
+    return ok();
+  }
+  Pages pages;
+  return with_enough_pages(pages, [&](Arena arena) -> Status {
+    ACTUON_ASSIGN(const Bundle bundle, Bundle::load(container, /*keep_tests=*/true, arena));
+    if (const char* found = any_task_of(bundle.signature, bundle.tests)) {
+      task = found;
+    }
+    return ok();
+  });
 }
 
 }  // namespace
@@ -100,6 +120,10 @@ Result<Session> Session::open(const Invocation& invocation, const Needs& needs) 
   session.backend_ = actuon_backend_name(options.backend);
   session.threads_ = options.threads;
   ACTUON_TRY(call(actuon_measure, &source, &options, &session.memory_));
+  session.task_ = invocation.task;
+  if (!session.task_ && needs.without_task == WithoutTask::TakeTestTask) {
+    ACTUON_TRY(read_test_task(invocation.bundle, session.task_).within("%s", source.path));
+  }
   ACTUON_TRY(session.pages_->map(session.memory_.host));
   options.memory = session.pages_->bytes().data();
   options.memory_bytes = session.memory_.host;
@@ -109,6 +133,7 @@ Result<Session> Session::open(const Invocation& invocation, const Needs& needs) 
   session.model_.reset(model);
   ACTUON_TRY(call(actuon_policy_open, model, &session.policy_));
   ACTUON_TRY(session.describe());
+  ACTUON_TRY(session.give_task(needs.without_task));
   if (const char* cause = session.info_.plan_fallback; *cause != '\0') {
     std::fprintf(stderr, "actuon: the fixed rules choose, because %s\n", cause);
   }
@@ -126,6 +151,17 @@ Status Session::record(const RecorderOptions& options) {
     std::fprintf(stderr, "actuon: the earlier recording is now %s\n", recording_->kept_as());
   }
   return call(actuon_record, policy_, recording_->bytes().data(), bytes, 0U);
+}
+
+Status Session::give_task(WithoutTask without_task) const {
+  if (task_) {
+    return call(actuon_set_task, policy_, task_->c_str());
+  }
+  if (without_task != WithoutTask::Open && info_.reads_text != 0 && info_.fixed_task == nullptr) {
+    return invalid_argument("expected --task, as this %s policy reads text; got none",
+                            info_.policy);
+  }
+  return ok();
 }
 
 Status Session::describe() {

@@ -29,6 +29,9 @@ actuon_memory limits_of(const MemoryBudget& budget);
 std::optional<ControlOptions> without_worker(std::optional<ControlOptions> control,
                                              const char* reason);
 
+/// What a subcommand does without `--task`, if the policy reads text and has no fixed task.
+enum class WithoutTask : std::uint8_t { Open, Refuse, TakeTestTask };
+
 /// What a subcommand needs beyond the user's settings.
 struct Needs {
   bool test_cases = false;
@@ -36,6 +39,7 @@ struct Needs {
   const actuon_plan* plan = nullptr;      ///< In place of the settings'.
   std::optional<ControlOptions> control;  ///< The settings' own counts only if it is passed here.
   bool real_time = false;  ///< Whether [realtime] applies to the workers and the stream.
+  WithoutTask without_task = WithoutTask::Open;
 };
 
 class Session {
@@ -53,6 +57,8 @@ class Session {
   const actuon_memory& memory() const { return memory_; }
   const char* backend() const { return backend_; }
   std::uint32_t threads() const { return threads_; }
+  /// The one that the policy was given, if any. It outlasts resets.
+  const std::optional<std::string>& task() const { return task_; }
 
  private:
   struct CloseModel {
@@ -60,6 +66,7 @@ class Session {
   };
 
   Status describe();
+  Status give_task(WithoutTask without_task) const;
 
   // The model uses these two, so it is declared after them and closed first.
   std::unique_ptr<RecordingFile> recording_ = std::make_unique<RecordingFile>();
@@ -71,6 +78,7 @@ class Session {
   std::vector<actuon_feature> inputs_;
   const char* backend_ = "";
   std::uint32_t threads_ = 1;
+  std::optional<std::string> task_;
 };
 
 }  // namespace actuon::cli

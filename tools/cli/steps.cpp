@@ -40,6 +40,17 @@ Json json_of(const View& view) {
   return json;
 }
 
+Cost cost_of_methods(const compiler::BundleContents& bundle, std::span<const MethodId> methods) {
+  Cost total;
+  for (const MethodId method : methods) {
+    for (const Step& step : bundle.methods[method].steps) {
+      const Cost cost = cost_of(step);
+      total = {total.steps + cost.steps, total.flops + cost.flops, total.bytes + cost.bytes};
+    }
+  }
+  return total;
+}
+
 }  // namespace
 
 Cost cost_of(const Step& step) {
@@ -51,14 +62,11 @@ Cost cost_of(const Step& step) {
 }
 
 Cost cost_of_chunk(const compiler::BundleContents& bundle) {
-  Cost total;
-  for (const MethodId method : methods_of_chunk(bundle.schedule)) {
-    for (const Step& step : bundle.methods[method].steps) {
-      const Cost cost = cost_of(step);
-      total = {total.steps + cost.steps, total.flops + cost.flops, total.bytes + cost.bytes};
-    }
-  }
-  return total;
+  return cost_of_methods(bundle, methods_of_chunk(bundle.schedule));
+}
+
+Cost cost_of_prompt(const compiler::BundleContents& bundle) {
+  return cost_of_methods(bundle, methods_of_prompt(bundle.schedule));
 }
 
 Result<std::vector<ListedStep>> list_steps(const compiler::BundleContents& bundle) {

@@ -19,7 +19,10 @@ struct Cost {
 };
 
 Cost cost_of(const Step& step);
+/// With an unchanged task.
 Cost cost_of_chunk(const compiler::BundleContents& bundle);
+/// What a new task adds to that.
+Cost cost_of_prompt(const compiler::BundleContents& bundle);
 
 struct ListedStep {
   const Step& step;

@@ -47,9 +47,12 @@ Result<Invocation> without_plan(Invocation invocation) {
 class Findings {
  public:
   Status search(const Invocation& invocation, std::size_t launches) {
-    ACTUON_ASSIGN(const Session session, Session::open(invocation, {.test_cases = true}));
+    ACTUON_ASSIGN(
+        const Session session,
+        Session::open(invocation, {.test_cases = true, .without_task = WithoutTask::TakeTestTask}));
     say(std::string("tuning on ") + session.info().device);
-    ACTUON_ASSIGN(tuning, tuning::tune(session.model(), launches, say));
+    ACTUON_ASSIGN(tuning,
+                  tuning::tune(session.model(), launches, say, session.task().value_or("")));
     ACTUON_ASSIGN(rules_microseconds, tuning::time_chunk(session.model(), launches));
 
     plan = tuning.conditions;

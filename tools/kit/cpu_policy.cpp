@@ -29,7 +29,7 @@ Result<CpuPolicy> CpuPolicy::open(const std::string& path, const Signature& sign
 }
 
 Result<std::vector<float>> CpuPolicy::first_chunk(
-    std::span<const std::span<const std::byte>> inputs) {
+    std::span<const std::span<const std::byte>> inputs, const char* task) {
   std::vector<actuon_image> images(inputs.size(), ACTUON_INIT(actuon_image));
   std::vector<actuon_value> values(inputs.size(), ACTUON_INIT(actuon_value));
   for (std::size_t index = 0; index < inputs.size(); ++index) {
@@ -51,7 +51,7 @@ Result<std::vector<float>> CpuPolicy::first_chunk(
   observation.value_count = values.size();
 
   std::vector<float> chunk(signature_->chunk_length * signature_->joints.size());
-  ACTUON_TRY(call(actuon_reset, policy_, 0, nullptr));
+  ACTUON_TRY(call(actuon_reset, policy_, 0, task));
   ACTUON_TRY(
       call(actuon_predict_chunk, policy_, &observation, nullptr, chunk.data(), chunk.size()));
   return chunk;

@@ -18,7 +18,9 @@ class CpuPolicy {
   static Result<CpuPolicy> open(const std::string& path, const Signature& signature);
 
   /// The first chunk after a reset with seed 0. `inputs` has the bytes of each input, in order.
-  Result<std::vector<float>> first_chunk(std::span<const std::span<const std::byte>> inputs);
+  /// `task` is null for a policy that needs none.
+  Result<std::vector<float>> first_chunk(std::span<const std::span<const std::byte>> inputs,
+                                         const char* task);
 
  private:
   struct CloseModel {

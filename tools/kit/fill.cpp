@@ -92,7 +92,7 @@ struct Answer {
 /// `blobs` holds two observations. The answers are to the first, and then to the first with each
 /// input in turn taken from the second.
 Result<std::vector<Answer>> ask_the_cpu(const std::string& path, const Signature& signature,
-                                        const std::vector<Bytes>& blobs) {
+                                        const std::vector<Bytes>& blobs, const char* task) {
   ACTUON_ASSIGN(CpuPolicy policy, CpuPolicy::open(path, signature));
   const std::size_t count = signature.inputs.size();
   std::vector<Answer> answers(count + 1);
@@ -106,7 +106,7 @@ Result<std::vector<Answer>> ask_the_cpu(const std::string& path, const Signature
       inputs.emplace_back(blobs[answer.inputs.back()]);
     }
     // The runtime itself refuses a chunk that is not finite.
-    ACTUON_ASSIGN(answer.chunk, policy.first_chunk(inputs));
+    ACTUON_ASSIGN(answer.chunk, policy.first_chunk(inputs, task));
   }
   return answers;
 }
@@ -145,7 +145,8 @@ Result<FillReport> write_filled(const Skeleton& skeleton, std::uint64_t seed,
   draw_observation(skeleton, random, blobs);
 
   ACTUON_TRY(compiler::write_bundle(bundle, path));
-  ACTUON_ASSIGN(const std::vector<Answer> answers, ask_the_cpu(path, bundle.signature, blobs));
+  ACTUON_ASSIGN(const std::vector<Answer> answers,
+                ask_the_cpu(path, bundle.signature, blobs, skeleton.task));
   // Two backends may each be the original tolerance away from PyTorch, in opposite directions.
   FillReport report{.tolerance = 2 * skeleton.summary.tolerance};
   ACTUON_ASSIGN(report.least_effect, least_effect_of(answers, bundle.signature, report.tolerance));
@@ -153,7 +154,10 @@ Result<FillReport> write_filled(const Skeleton& skeleton, std::uint64_t seed,
   std::vector<TestCall> calls(answers.size());
   std::vector<TestCase> cases(answers.size());
   for (std::size_t index = 0; index < answers.size(); ++index) {
-    calls[index] = {CallKind::PredictChunk, answers[index].inputs, answers[index].chunk};
+    calls[index] = {.kind = CallKind::PredictChunk,
+                    .inputs = answers[index].inputs,
+                    .expected = answers[index].chunk,
+                    .task = skeleton.task};
     cases[index] = {answers[index].name.c_str(), 0, report.tolerance, {&calls[index], 1}};
   }
   const std::vector<std::span<const std::byte>> blob_bytes(blobs.begin(), blobs.end());

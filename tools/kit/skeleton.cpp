@@ -6,6 +6,8 @@
 #include <limits>
 #include <string_view>
 
+#include "tools/any_task.h"
+
 namespace actuon::kit {
 namespace {
 
@@ -13,6 +15,8 @@ using compiler::BundleContents;
 
 /// The last metadata entry of a skeleton.
 constexpr MetadataEntry kMark{"gpu_kit", "a skeleton: it has no weights, and must not be run"};
+/// The key of the entry before it, if the policy reads text.
+constexpr const char* kTaskKey = "gpu_kit_task";
 
 std::span<const float> floats_in(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
@@ -113,6 +117,11 @@ Result<Skeleton> unpack(const compiler::BundleFile& file) {
     return invalid_argument("expected a skeleton from `actuon-kit strip`, got an ordinary bundle");
   }
   metadata = metadata.first(metadata.size() - 1);
+  const char* task = nullptr;
+  if (!metadata.empty() && std::string_view(metadata.back().key) == kTaskKey) {
+    task = metadata.back().value;
+    metadata = metadata.first(metadata.size() - 1);
+  }
   ACTUON_ASSIGN(Summary summary, decode(contents.constants.back(), contents.signature));
   contents.constants.pop_back();
 
@@ -132,7 +141,7 @@ Result<Skeleton> unpack(const compiler::BundleFile& file) {
     buffers[weight.buffer].kind = BufferKind::Constant;
   }
   contents.buffers = buffers;
-  return Skeleton{std::move(contents), std::move(summary), storage};
+  return Skeleton{std::move(contents), std::move(summary), storage, task};
 }
 
 }  // namespace
@@ -157,6 +166,9 @@ Status write_skeleton(const BundleContents& bundle, const std::string& path) {
 
   std::vector<MetadataEntry> metadata(bundle.signature.metadata.begin(),
                                       bundle.signature.metadata.end());
+  if (const char* task = any_task_of(bundle.signature, bundle.tests)) {
+    metadata.push_back({kTaskKey, task});
+  }
   metadata.push_back(kMark);
   skeleton.signature.metadata = metadata;
   return compiler::write_bundle(skeleton, path);

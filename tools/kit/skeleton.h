@@ -38,6 +38,7 @@ struct Skeleton {
   compiler::BundleContents contents;
   Summary summary;
   std::shared_ptr<void> storage;
+  const char* task = nullptr;  ///< One that the test cases had, if the policy reads text.
 };
 
 Status write_skeleton(const compiler::BundleContents& bundle, const std::string& path);

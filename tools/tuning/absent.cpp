@@ -19,7 +19,7 @@ Result<double> time_chunk(const actuon_model*, std::size_t) {
   return refusal();
 }
 
-Result<Tuning> tune(const actuon_model*, std::size_t, const Progress&) {
+Result<Tuning> tune(const actuon_model*, std::size_t, const Progress&, std::string_view) {
   return refusal();
 }
 

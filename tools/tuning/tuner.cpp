@@ -1,9 +1,11 @@
 #include "tools/tuning/tuner.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <utility>
 
+#include "core/text/prompt.h"
 #include "tools/tuning/race.h"
 #include "tools/tuning/screening.h"
 
@@ -41,9 +43,10 @@ class Tuner {
     }
   }
 
-  Status run(std::size_t launches, Tuning& tuning) {
+  Status run(std::size_t launches, std::string_view task, Tuning& tuning) {
     note_conditions(tuning);
     ACTUON_TRY(upload_observation());
+    ACTUON_TRY(upload_prompt(task));
     ACTUON_TRY(screen_all());
     ACTUON_TRY(run_heats((launches + 2) / 3));
     ACTUON_TRY(run_finals(launches));
@@ -72,7 +75,7 @@ class Tuner {
   }
 
   /// That of the bundle's first test call. The other inputs are zeros, as at the start of an
-  /// episode with seed 0: the key of the draws, and the carried tensors.
+  /// episode with seed 0: the key of the draws, the carried tensors, and guidance.
   Status upload_observation() {
     const Bundle& bundle = rig_.bundle();
     if (bundle.tests.cases.empty() || bundle.tests.cases.front().calls.empty()) {
@@ -93,10 +96,42 @@ class Tuner {
       for (std::uint32_t tick = 0; tick < bundle.signature.inputs[index].history; ++tick) {
         next = std::ranges::copy(bundle.tests.blobs[call.inputs[index]], next).out;
       }
-      ACTUON_TRY(rig_.driver().copy_to_device(rig_.memory().address_of(input), pinned.data(),
-                                              pinned.size(), rig_.stream()));
+      ACTUON_TRY(upload(input));
     }
     return rig_.wait();
+  }
+
+  /// It holds the state that has been uploaded, if it holds any.
+  Status upload_prompt(std::string_view task) {
+    const Bundle& bundle = rig_.bundle();
+    if (bundle.prompt == nullptr) {
+      return ok();
+    }
+    std::vector<float> state;
+    if (const std::optional<std::size_t> index = bundle.prompt->state_input()) {
+      const Input& input = bundle.signature.inputs[*index];
+      state.resize(element_count(input.shape));
+      std::memcpy(state.data(), rig_.memory().pinned(input.buffer).data(), input.tick_bytes());
+    }
+    std::vector<std::int32_t> tokens(bundle.prompt->length());
+    std::vector<float> mask(tokens.size());
+    std::vector<std::byte> scratch(bundle.prompt->scratch_bytes());
+    ACTUON_TRY(bundle.prompt->build(task, state, tokens, mask, scratch));
+
+    const PromptInputs& inputs = bundle.signature.prompt;
+    std::ranges::copy(std::as_bytes(std::span(tokens)),
+                      rig_.memory().pinned(inputs.tokens).begin());
+    std::ranges::copy(std::as_bytes(std::span(mask)), rig_.memory().pinned(inputs.mask).begin());
+    ACTUON_TRY(upload(inputs.tokens));
+    ACTUON_TRY(upload(inputs.mask));
+    return rig_.wait();
+  }
+
+  /// From the input's pinned memory.
+  Status upload(BufferId input) {
+    const std::span<std::byte> pinned = rig_.memory().pinned(input);
+    return rig_.driver().copy_to_device(rig_.memory().address_of(input), pinned.data(),
+                                        pinned.size(), rig_.stream());
   }
 
   /// Activations share bytes, so a step's inputs exist only while the lineup is paused at it.
@@ -218,10 +253,11 @@ class Tuner {
 
 }  // namespace
 
-Result<Tuning> tune(const actuon_model* model, std::size_t launches, const Progress& progress) {
+Result<Tuning> tune(const actuon_model* model, std::size_t launches, const Progress& progress,
+                    std::string_view task) {
   Tuning tuning;
   ACTUON_TRY(
-      Rig::with(model, [&](Rig& rig) { return Tuner(rig, progress).run(launches, tuning); }));
+      Rig::with(model, [&](Rig& rig) { return Tuner(rig, progress).run(launches, task, tuning); }));
   return tuning;
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "actuon.h"
@@ -44,7 +45,8 @@ using Progress = std::function<void(const std::string&)>;
 
 /// The model was opened with no plan and with its test cases, and its first policy has not run
 /// since a reset. That policy needs another reset afterwards. Each finalist is timed `launches`
-/// times.
-Result<Tuning> tune(const actuon_model* model, std::size_t launches, const Progress& progress);
+/// times. A bundle with a prompt is tuned on `task`, which it takes.
+Result<Tuning> tune(const actuon_model* model, std::size_t launches, const Progress& progress,
+                    std::string_view task = {});
 
 }  // namespace actuon::tuning

@@ -27,8 +27,9 @@ if(ACTUON_HAVE_THREAD_SANITIZER AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]
   set(shared_by_threads
     backends/reference/backend.cpp core/api/stepping.cpp core/runtime/async_player.cpp
     core/runtime/chunk_state.cpp core/runtime/controller.cpp core/runtime/counters.cpp
-    core/runtime/guard.cpp core/runtime/history.cpp core/runtime/policy.cpp
-    core/runtime/predictor.cpp core/runtime/sampler.cpp core/runtime/worker.cpp platform/thread.cpp)
+    core/runtime/guard.cpp core/runtime/guidance.cpp core/runtime/history.cpp
+    core/runtime/policy.cpp core/runtime/predictor.cpp core/runtime/prompter.cpp
+    core/runtime/sampler.cpp core/runtime/task.cpp core/runtime/worker.cpp platform/thread.cpp)
   list(TRANSFORM shared_by_threads PREPEND ${PROJECT_SOURCE_DIR}/)
   add_executable(control_tsan_test ${threaded_tests} gated_backend.cpp ${shared_by_threads})
   actuon_configure(control_tsan_test)

@@ -13,8 +13,8 @@ using Words = std::vector<std::string>;
 
 constexpr const char* kUsage =
     "usage: actuon-qualify machine\n"
-    "       actuon-qualify time|heap BUNDLE SETTINGS CHUNKS\n"
-    "       actuon-qualify repeat BUNDLE SETTINGS CHUNKS [DIGEST]\n";
+    "       actuon-qualify [--task TEXT] time|heap BUNDLE SETTINGS CHUNKS\n"
+    "       actuon-qualify [--task TEXT] repeat BUNDLE SETTINGS CHUNKS [DIGEST]\n";
 
 constexpr std::size_t kMaxChunks = 10'000'000;
 
@@ -34,12 +34,13 @@ Result<std::size_t> parse_chunks(const std::string& word) {
   return chunks;
 }
 
-Status measure(const Words& words, cli::Json& json) {
+Status measure(const Words& words, const std::optional<std::string>& task, cli::Json& json) {
   ACTUON_ASSIGN(const std::size_t chunks, parse_chunks(words[3]));
-  cli::Invocation invocation{.bundle = words[1], .settings_path = words[2]};
+  cli::Invocation invocation{.bundle = words[1], .settings_path = words[2], .task = task};
   ACTUON_ASSIGN(invocation.settings, read_settings(invocation.settings_path));
   invocation.settings.backend = BackendChoice::Cuda;
-  ACTUON_ASSIGN(const cli::Session session, cli::Session::open(invocation));
+  ACTUON_ASSIGN(const cli::Session session,
+                cli::Session::open(invocation, {.without_task = cli::WithoutTask::TakeTestTask}));
   cli::add_backend(json, session);
   json.set_or_null("library_fallback", session.info().library_fallback);
   json.set("chunks", chunks);
@@ -49,13 +50,18 @@ Status measure(const Words& words, cli::Json& json) {
   return (words[0] == "time" ? time_chunks : count_heap_calls)(session, chunks, json);
 }
 
-int run(const Words& words) {
+int run(Words words) {
+  std::optional<std::string> task;
+  if (words.size() > 2 && words[0] == "--task") {
+    task = words[1];
+    words.erase(words.begin(), words.begin() + 2);
+  }
   if (!is_well_formed(words)) {
     std::fputs(kUsage, stderr);
     return 2;
   }
   cli::Json json;
-  const Status status = words[0] == "machine" ? describe_machine(json) : measure(words, json);
+  const Status status = words[0] == "machine" ? describe_machine(json) : measure(words, task, json);
   json.print();
   if (!status.ok()) {
     std::fprintf(stderr, "actuon-qualify: error: %s\n", status.message());

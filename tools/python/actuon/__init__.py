@@ -5,7 +5,7 @@ from actuon._control import Control, Counters, Guards, Sample, Step
 from actuon._cuda import CudaOptions
 from actuon._error import Error
 from actuon._policy import Policy, Report
-from actuon._signature import Draw, Feature, Joint
+from actuon._signature import Draw, Feature, Joint, RealTimeChunking
 
 __all__ = [
     "Control",
@@ -17,6 +17,7 @@ __all__ = [
     "Guards",
     "Joint",
     "Policy",
+    "RealTimeChunking",
     "Report",
     "Sample",
     "Step",

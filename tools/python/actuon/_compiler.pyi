@@ -250,7 +250,7 @@ class TestCall:
     ) -> None:
         """`inputs` has an index of the blobs for each input, and `draws` every drawn value.
 
-        A `task` holds from this call to the end of its case. `previous` has the actions that guide
+        A `task` holds until another call has one. `previous` has the actions that guide
         a chunk, one after another.
         """
 

@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 from actuon import _runtime
 from actuon._arguments import check_bool, check_duration, check_integer, check_path, check_text
 from actuon._error import Error
+from actuon._signature import GUIDANCE_SCHEDULES
 
 Freshness: TypeAlias = Literal["none", "fresh", "held"]
 JointKind: TypeAlias = Literal["position", "velocity"]
+GuidanceSchedule: TypeAlias = Literal["zeros", "ones", "linear", "exp"]
 Bounds: TypeAlias = float | Sequence[float] | NDArray[np.floating] | None
 
 FRESHNESS: tuple[Freshness, ...] = ("none", "fresh", "held")  # By actuon_freshness.
 _JOINT_KINDS = {"position": 1, "velocity": 2}
+_SWITCH = {None: 0, True: 1, False: 2}
 _Value = TypeVar("_Value")
 
 
@@ -54,6 +57,13 @@ class Control:
     joint_kinds: JointKind | Sequence[JointKind] | None = None
     """Holding and `max_change` need them, and the bundle may not know."""
     guards: Guards | None = None
+    real_time_chunking: bool | None = None
+    """Whether the actions still to play guide each asynchronous chunk. None is: if they can."""
+    guidance_schedule: GuidanceSchedule | None = None
+    """This and the next two also serve `Policy.predict_chunk`. None is the bundle's."""
+    guidance_horizon: int | None = None
+    """Actions from this one on are free."""
+    max_guidance_weight: float | None = None
 
 
 @dataclass(frozen=True)
@@ -125,11 +135,34 @@ def check_control(control: object) -> _runtime.Control | None:
         "" if pose_input is None else check_text("pose_input", pose_input),
         pose_indices,
         0 if age is None else check_duration("max_observation_age", age),
+        *_check_guidance(control),
     )
 
 
 def check_time(name: str, time_ns: object) -> int | None:
     return None if time_ns is None else check_integer(name, time_ns, minimum=0, bits=63)
+
+
+def _check_guidance(control: Control) -> tuple[int, int, int, float]:
+    wanted, schedule = control.real_time_chunking, control.guidance_schedule
+    horizon, weight = control.guidance_horizon, control.max_guidance_weight
+    if not isinstance(schedule, str | None) or schedule not in GUIDANCE_SCHEDULES:
+        expected = '"zeros", "ones", "linear" or "exp"'
+        raise Error(f"guidance_schedule: expected {expected}, got {schedule!r}")
+    return (
+        _SWITCH[None if wanted is None else check_bool("real_time_chunking", wanted)],
+        GUIDANCE_SCHEDULES.index(schedule),
+        0 if horizon is None else check_integer("guidance_horizon", horizon, minimum=1, bits=32),
+        0 if weight is None else _check_weight("max_guidance_weight", weight),
+    )
+
+
+def _check_weight(name: str, value: object) -> float:
+    weight = _check_number(name, value)
+    limits = np.finfo(np.float32)
+    if not float(limits.tiny) <= weight <= float(limits.max):
+        raise Error(f"{name}: expected a positive number that float32 can hold, got {weight}")
+    return float(np.float32(weight))
 
 
 def _per_joint(

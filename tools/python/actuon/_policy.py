@@ -25,7 +25,16 @@ from actuon._arguments import (
 from actuon._control import FRESHNESS, Control, Counters, Sample, Step, check_control, check_time
 from actuon._cuda import CudaOptions, check_cuda
 from actuon._error import Error
-from actuon._signature import Draw, Feature, Joint, read_draw, read_features, read_joint
+from actuon._signature import (
+    Draw,
+    Feature,
+    Joint,
+    RealTimeChunking,
+    read_draw,
+    read_features,
+    read_guidance,
+    read_joint,
+)
 
 _BACKENDS = ("auto", "cuda", "cpu", "reference")
 
@@ -97,12 +106,16 @@ class Policy:
         self._formats = [pixel_format for _, _, _, pixel_format in self._description["inputs"]]
 
     def reset(self, seed: int = 0, task: str | None = None) -> None:
-        """Starts an episode, with draws from `seed`. A policy that reads no text refuses a task."""
+        """Starts an episode, with draws from `seed`. With no `task`, the last one stands."""
         seed = check_integer("seed", seed, minimum=0, bits=64)
         self._session.reset(seed, None if task is None else check_text("task", task))
 
     def set_task(self, task: str) -> None:
-        """Changes the task within an episode."""
+        """Sets the task of the chunks that start from now on. The planned actions stand.
+
+        A task that could be too long in any state is refused, and so is any that a policy cannot
+        follow because it reads no text or has another `fixed_task`.
+        """
         self._session.set_task(check_text("task", task))
 
     def step(
@@ -178,7 +191,8 @@ class Policy:
         Args:
             observation: As for `step`.
             noise: As for `step`.
-            previous: For real-time chunking, the last chunk's unplayed actions in robot units.
+            previous: For real-time chunking, the last chunk's unplayed actions in robot units,
+                from this chunk's first tick on.
             delay: For real-time chunking, the ticks until this chunk takes over.
         """
         inputs = check_observation(observation, self._inputs)
@@ -294,6 +308,31 @@ class Policy:
     def draws(self) -> tuple[Draw, ...]:
         """The random arrays of one chunk, in LeRobot's order: what `noise` holds."""
         return self._draws
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether it follows a task. Unless that is fixed, it computes nothing until it has one."""
+        return self._description["reads_text"]
+
+    @property
+    def fixed_task(self) -> str | None:
+        """The one task that it takes, if it was exported with one."""
+        return self._description["fixed_task"]
+
+    @property
+    def max_task_bytes(self) -> int:
+        """No task that is longer in UTF-8 is taken."""
+        return self._description["max_task_bytes"]
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The most that a task and the rest of its prompt may make; 0 if it makes no prompt."""
+        return self._description["prompt_tokens"]
+
+    @property
+    def real_time_chunking(self) -> RealTimeChunking | None:
+        """The settings in force, or None if the policy takes no guidance."""
+        return read_guidance(self._description["guidance"])
 
     @property
     def chunk_length(self) -> int:

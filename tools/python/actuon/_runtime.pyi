@@ -12,6 +12,8 @@ FeatureFields: TypeAlias = tuple[str, list[int], int, int]
 JointFields: TypeAlias = tuple[str, str, int, float, float, float]
 # Distribution, shape and bound.
 DrawFields: TypeAlias = tuple[int, list[int], int]
+# Schedule, horizon and greatest weight; zeros if there is no real-time chunking.
+GuidanceFields: TypeAlias = tuple[int, int, float]
 
 class Description(TypedDict):
     policy_type: str
@@ -31,6 +33,11 @@ class Description(TypedDict):
     plan_id: str
     plan_fallback: str
     library_fallback: str
+    reads_text: bool
+    fixed_task: str | None
+    max_task_bytes: int
+    prompt_tokens: int
+    guidance: GuidanceFields
 
 def version() -> str: ...
 def probe(backend: str, /) -> None:
@@ -66,6 +73,10 @@ class Control:
         pose_input: str,
         pose_indices: list[int],
         max_observation_age_ns: int,
+        real_time_chunking: int,
+        guidance_schedule: int,
+        guidance_horizon: int,
+        max_guidance_weight: float,
         /,
     ) -> Control: ...
     @staticmethod

@@ -9,13 +9,14 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from actuon._runtime import DrawFields, FeatureFields, JointFields
+    from actuon._runtime import DrawFields, FeatureFields, GuidanceFields, JointFields
 
 # Indexed by the enumerations of actuon.h.
 _DTYPES = ("float32", "float16", "bfloat16", "uint8", "int32")
 _PIXEL_FORMATS = (None, "rgb8", "bgr8", "gray8")
 _JOINT_KINDS = (None, "position", "velocity")
 _DISTRIBUTIONS = ("uniform", "normal", "exponential", "integer")
+GUIDANCE_SCHEDULES = (None, "zeros", "ones", "linear", "exp")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,23 @@ class Draw:
     shape: tuple[int, ...]
     bound: int | None
     """Integers run from 0 to one below it. None for the other distributions."""
+
+
+@dataclass(frozen=True)
+class RealTimeChunking:
+    """How the previous chunk guides a new one, as in LeRobot's `RTCConfig`."""
+
+    schedule: str
+    """One of "zeros", "ones", "linear" and "exp"."""
+    horizon: int
+    """Actions from this one on are free."""
+    max_weight: float
+
+
+def read_guidance(fields: GuidanceFields) -> RealTimeChunking | None:
+    code, horizon, max_weight = fields
+    schedule = GUIDANCE_SCHEDULES[code]
+    return None if schedule is None else RealTimeChunking(schedule, horizon, max_weight)
 
 
 def read_draw(fields: DrawFields) -> Draw:

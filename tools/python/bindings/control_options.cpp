@@ -29,13 +29,19 @@ Control make_control(bool asynchronous, std::uint32_t lead_ticks, std::uint32_t 
                      double fps, const PerJoint<int>& joint_kinds, const PerJoint<float>& minimum,
                      const PerJoint<float>& maximum, const PerJoint<float>& max_change,
                      const std::string& pose_input, const std::vector<std::uint32_t>& pose_indices,
-                     std::int64_t max_observation_age_ns) {
+                     std::int64_t max_observation_age_ns, int real_time_chunking,
+                     int guidance_schedule, std::uint32_t guidance_horizon,
+                     float max_guidance_weight) {
   return {std::make_shared<ControlView>(
       ControlOptions{.asynchronous = asynchronous,
                      .lead_ticks = lead_ticks,
                      .max_hold_ticks = max_hold_ticks,
                      .fps = fps,
                      .joint_kinds = joint_values<actuon_joint_kind>(joint_kinds),
+                     .real_time_chunking = static_cast<actuon_switch>(real_time_chunking),
+                     .guidance_schedule = static_cast<actuon_guidance_schedule>(guidance_schedule),
+                     .guidance_horizon = guidance_horizon,
+                     .max_guidance_weight = max_guidance_weight,
                      .minimum = joint_values<float>(minimum),
                      .maximum = joint_values<float>(maximum),
                      .max_change = joint_values<float>(max_change),

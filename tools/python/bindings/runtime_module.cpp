@@ -195,6 +195,12 @@ nb::dict describe(Session& session) {
   description["plan_id"] = to_text(info.plan_id);
   description["plan_fallback"] = to_text(info.plan_fallback);
   description["library_fallback"] = to_text(info.library_fallback);
+  description["reads_text"] = info.reads_text != 0;
+  description["fixed_task"] = info.fixed_task != nullptr ? to_text(info.fixed_task) : nb::none();
+  description["max_task_bytes"] = info.max_task_bytes;
+  description["prompt_tokens"] = info.prompt_tokens;
+  description["guidance"] = nb::make_tuple(static_cast<int>(info.guidance_schedule),
+                                           info.guidance_horizon, info.max_guidance_weight);
   return description;
 }
 
