@@ -90,7 +90,7 @@ std::size_t ConstantPlan::staging_bytes() const {
   for (BufferId buffer = 0; buffer < buffers_.size(); ++buffer) {
     if (packed_[buffer]) {
       // A panel as it comes, and a 16-bit one also as it is transposed.
-      const Index copies = buffers_[buffer].type == DType::F32 ? 1 : 2;
+      const Index copies = size_of(buffers_[buffer].type) == 2 ? 2 : 1;
       floats = std::max(floats, copies * panel_floats(buffer));
     }
   }
@@ -130,6 +130,8 @@ Status ConstantPlan::read_panels(WeightSource& weights, BufferId buffer, Floats 
       const Floats place = target + shape.offset_of(matrix, panel.first);
       if (shape.is_grouped()) {
         copy_into_groups(columns, {0, panel.count}, {0, shape.depth}, place, panel.count);
+      } else if (target.type == DType::U8) {
+        transpose_bytes(columns, {place.bytes(), panel.count}, panel.count, shape.depth);
       } else if (target.type == DType::F32) {
         kernels_->transpose(columns, {static_cast<float*>(place.data), panel.count}, panel.count,
                             shape.depth);

@@ -36,6 +36,45 @@ Layout::Run Layout::divide(Index index) const {
   return run;
 }
 
+Runs Layout::list_runs(Range range, std::array<Index, kBatchRuns>& offsets) const {
+  if (is_one_run()) {
+    offsets[0] = range.first * stride();
+    return {offsets.data(), 1, range.count, stride()};
+  }
+  std::array<Index, kMaxRank> place{};
+  Index offset = 0;
+  Index rest = range.first;
+  for (int axis = 0; axis < sizes_.rank; ++axis) {
+    place[axis] = rest % sizes_[axis];
+    rest /= sizes_[axis];
+    offset += place[axis] * strides_[axis];
+  }
+  const Index length = std::min(sizes_[0] - place[0], range.count);
+  const Index count = length < sizes_[0] ? 1 : std::min(range.count / length, kBatchRuns);
+  // The axis that changes with each run is counted in registers.
+  const Index step = strides_[1];
+  const Index steps = sizes_[1];
+  Index taken = place[1];
+  for (Index run = 0; run < count; ++run) {
+    offsets[run] = offset;
+    offset += step;
+    if (++taken < steps) {
+      continue;
+    }
+    taken = 0;
+    offset -= steps * step;
+    for (int axis = 2; axis < sizes_.rank; ++axis) {
+      offset += strides_[axis];
+      if (++place[axis] < sizes_[axis]) {
+        break;
+      }
+      place[axis] = 0;
+      offset -= sizes_[axis] * strides_[axis];
+    }
+  }
+  return {offsets.data(), count, length, stride()};
+}
+
 View in_memory_order(const View& view, const View& model) {
   View sorted = view;
   for (int axis = 0; axis < view.shape.rank; ++axis) {

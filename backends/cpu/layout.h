@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/kernels/kernels.h"
 #include "core/program/tensor.h"
@@ -77,8 +78,24 @@ class Layout {
     }
   }
 
+  /// The same for `visit(done, runs)`, with many runs of one length at a time. That costs less
+  /// where they are short.
+  template <typename Visit>
+  void for_each_batch(Range range, Visit visit) const {
+    std::array<Index, kBatchRuns> offsets;
+    for (Index done = 0; done < range.count;) {
+      const Runs runs = list_runs({range.first + done, range.count - done}, offsets);
+      visit(done, runs);
+      done += runs.count * runs.length;
+    }
+  }
+
  private:
+  static constexpr Index kBatchRuns = 128;
+
   Run divide(Index index) const;
+  /// Whole runs from the start of `range`, or else the one part of a run that it starts with.
+  Runs list_runs(Range range, std::array<Index, kBatchRuns>& offsets) const;
 
   // Innermost first.
   Dims sizes_{1};

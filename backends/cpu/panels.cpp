@@ -1,9 +1,41 @@
 #include "backends/cpu/panels.h"
 
+#include <bit>
 #include <cstring>
 
 namespace actuon::cpu {
 namespace {
+
+constexpr Index kSquareBytes = sizeof(std::uint64_t);
+
+/// Each round swaps one bit of the row's number with that bit of the column's.
+void transpose_square(Rows<const std::byte> from, Rows<std::byte> to) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kLowParts[] = {0x00ff00ff00ff00ff, 0x0000ffff0000ffff,
+                                         0x00000000ffffffff};
+  std::uint64_t lines[kSquareBytes];
+#pragma GCC unroll 8
+  for (Index line = 0; line < kSquareBytes; ++line) {
+    std::memcpy(&lines[line], from.data + line * from.stride, kSquareBytes);
+  }
+#pragma GCC unroll 3
+  for (int round = 0; round < 3; ++round) {
+    const int distance = 1 << round;
+#pragma GCC unroll 8
+    for (int line = 0; line < kSquareBytes; ++line) {
+      if ((line & distance) == 0) {
+        const std::uint64_t difference =
+            ((lines[line] >> (8 * distance)) ^ lines[line | distance]) & kLowParts[round];
+        lines[line] ^= difference << (8 * distance);
+        lines[line | distance] ^= difference;
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (Index line = 0; line < kSquareBytes; ++line) {
+    std::memcpy(to.data + line * to.stride, &lines[line], kSquareBytes);
+  }
+}
 
 struct PackJob {
   const Kernels& kernels;
@@ -25,10 +57,14 @@ struct PackJob {
         if (shape.is_grouped()) {
           copy_into_groups(from, {first_column, across.count}, {first_depth, down.count}, packed,
                            panel.count);
+          return;
+        }
+        const Floats corner = packed + (first_depth * panel.count + first_column);
+        if (target.type == DType::U8) {
+          transpose_bytes(from, {corner.bytes(), panel.count}, across.count, down.count);
         } else {
-          float* corner =
-              static_cast<float*>(packed.data) + first_depth * panel.count + first_column;
-          kernels.transpose(from, {corner, panel.count}, across.count, down.count);
+          kernels.transpose(from, {static_cast<float*>(corner.data), panel.count}, across.count,
+                            down.count);
         }
       });
     });
@@ -64,16 +100,43 @@ void copy_into_groups(const Strided& from, Range columns, Range depth, Floats pa
   }
 }
 
+void transpose_bytes(const Strided& from, Rows<std::byte> to, Index rows, Index columns) {
+  const std::byte* source = from.first.bytes();
+  if (from.column_stride != 1 || rows < kSquareBytes || columns < kSquareBytes) {
+    for (Index column = 0; column < columns; ++column) {
+      for (Index row = 0; row < rows; ++row) {
+        to.data[column * to.stride + row] =
+            source[row * from.row_stride + column * from.column_stride];
+      }
+    }
+    return;
+  }
+  // The last square of each row and column overlaps the one before it.
+  for (Index next_row = 0; next_row < rows; next_row += kSquareBytes) {
+    const Index row = std::min(next_row, rows - kSquareBytes);
+    for (Index next_column = 0; next_column < columns; next_column += kSquareBytes) {
+      const Index column = std::min(next_column, columns - kSquareBytes);
+      transpose_square({source + row * from.row_stride + column, from.row_stride},
+                       {to.data + column * to.stride + row, to.stride});
+    }
+  }
+}
+
 bool PanelOperand::streams(const Buffer& buffer) const {
   return buffer.kind == BufferKind::Constant && view.dense() && shape.elements() == buffer.elements;
 }
 
+DType PanelOperand::packed_type() const {
+  return shape.is_grouped() || view.type == DType::U8 ? view.type : DType::F32;
+}
+
 DType PanelOperand::panel_type(const Machine& machine) const {
-  return shape.is_grouped() || machine.is_packed(view.buffer) ? view.type : DType::F32;
+  return machine.is_packed(view.buffer) ? view.type : packed_type();
 }
 
 Index PanelOperand::scratch_floats(const Machine& machine) const {
-  return machine.is_packed(view.buffer) ? 0 : shape.padded_elements();
+  const auto per_float = static_cast<Index>(sizeof(float) / size_of(packed_type()));
+  return machine.is_packed(view.buffer) ? 0 : padded(shape.padded_elements() / per_float);
 }
 
 Result<Panels> PanelOperand::provide(const Context& context, float* scratch) const {
@@ -89,7 +152,7 @@ Result<Panels> PanelOperand::pack(const Context& context, float* scratch) const 
                     .columns = Layout(view, 0, first_depth_axis),
                     .depth = Layout(view, first_depth_axis, view.shape.rank),
                     .shape = shape,
-                    .target = {scratch, shape.is_grouped() ? DType::BF16 : DType::F32}};
+                    .target = {scratch, packed_type()}};
   ACTUON_TRY(context.pool.run(job, shape.matrices * shape.panels().count()));
   return Panels{job.target, shape};
 }

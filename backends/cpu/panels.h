@@ -44,8 +44,11 @@ Index depth_group(const View& left, const View& right, const Kernels& kernels);
 void copy_into_groups(const Strided& from, Range columns, Range depth, Floats panel,
                       Index panel_columns);
 
-/// Matrices in panels. Grouped ones and those packed at load keep their type, and all others are
-/// float32.
+/// Row `i` of `from`, which is uint8, becomes column `i` of `to`.
+void transpose_bytes(const Strided& from, Rows<std::byte> to, Index rows, Index columns);
+
+/// Matrices in panels. Bytes, grouped ones and those packed at load keep their type, and all others
+/// are float32.
 struct Panels {
   Floats data;
   PanelShape shape;
@@ -74,6 +77,8 @@ struct PanelOperand {
   /// Whether it is all of its buffer, in order, so that it can be packed as the buffer streams in.
   bool streams(const Buffer& buffer) const;
 
+  /// Of the panels that `pack` gives.
+  DType packed_type() const;
   /// Of the panels that `provide` gives.
   DType panel_type(const Machine& machine) const;
 
@@ -83,7 +88,7 @@ struct PanelOperand {
   /// The panels: those made at load, or else ones that it packs into `scratch` now.
   Result<Panels> provide(const Context& context, float* scratch) const;
 
-  /// Packs into `scratch`, which has `shape.padded_elements()` floats.
+  /// Packs into `scratch`, which has room for `shape.padded_elements()` of `packed_type()`.
   Result<Panels> pack(const Context& context, float* scratch) const;
 };
 

@@ -41,6 +41,79 @@ inline void write_row(const float* from, Floats to, Index stride, Index count) {
   });
 }
 
+/// Calls `visit(first, place)` for each run, with the place that it has when they lie end to end.
+template <typename Element, typename Visit>
+ACTUON_INLINE void visit_runs(Element* elements, Runs runs, Visit visit) {
+  for (Index run = 0; run < runs.count; ++run) {
+    visit(elements + runs.offsets[run], run * runs.length);
+  }
+}
+
+template <typename Element>
+void read_runs_of(const Element* from, Runs runs, float* to) {
+  const Index length = runs.length;
+  if (runs.stride == 0) {
+    visit_runs(from, runs, [=](const Element* first, Index place) {
+      const Vector value = splat(load_one(first));
+      for (Index index = 0; index < length; index += kLanes) {
+        store(to + place + index, value);
+      }
+    });
+  } else if (runs.stride == 1 && length >= kLanes) {
+    visit_runs(from, runs, [=](const Element* first, Index place) {
+      // The last vector overlaps the one before it.
+      const Index last = length - kLanes;
+      for (Index index = 0; index < last; index += kLanes) {
+        store(to + place + index, load(first + index));
+      }
+      store(to + place + last, load(first + last));
+    });
+  } else if (runs.stride == 1 && kMasksLanes<Element>) {
+    visit_runs(from, runs, [=](const Element* first, Index place) {
+      store(to + place, load_some(first, 1, length));
+    });
+  } else {
+    visit_runs(from, runs, [=](const Element* first, Index place) {
+      for (Index index = 0; index < length; ++index) {
+        to[place + index] = load_one(first + index * runs.stride);
+      }
+    });
+  }
+}
+
+inline void read_runs(Floats from, const Runs& runs, float* to) {
+  if (from.type == DType::U8) {
+    read_runs_of(static_cast<const std::uint8_t*>(from.data), runs, to);
+    return;
+  }
+  with_elements(from, [&](const auto* elements) { read_runs_of(elements, runs, to); });
+}
+
+template <typename Element>
+void write_runs_of(const float* from, Element* to, Runs runs) {
+  visit_runs(to, runs, [=](Element* first, Index place) {
+    for (Index index = 0; index < runs.length; index += kLanes) {
+      store_some(first + index * runs.stride, runs.stride, runs.length - index,
+                 load(from + place + index));
+    }
+  });
+}
+
+inline void write_runs(const float* from, Floats to, const Runs& runs) {
+  with_elements(to, [&](auto* elements) { write_runs_of(from, elements, runs); });
+}
+
+inline void dequantise(const std::uint8_t* panel, const float* scales, float* to, Index depth,
+                       Index columns) {
+  constexpr float kZero = Matmul::kByteOfZero;
+  // What a row writes past its end, the next one overwrites.
+  for (Index row = 0; row < depth; ++row, panel += columns, to += columns) {
+    for (Index column = 0; column < columns; column += kLanes) {
+      store(to + column, (load(panel + column) - kZero) * load(scales + column));
+    }
+  }
+}
+
 /// Of `kLanes` rows and columns. Each round moves one bit of the row's number into the column's.
 template <typename Element>
 ACTUON_INLINE void transpose_square(Rows<const Element> from, Rows<float> to) {

@@ -1,6 +1,8 @@
 // Loads and stores of each float type, so that a kernel can be written once for all three.
 #pragma once
 
+#include <type_traits>
+
 #include "backends/cpu/kernels/vector.h"
 
 namespace actuon::cpu {
@@ -10,7 +12,6 @@ enum class Float16 : std::uint16_t {};
 enum class Bfloat16 : std::uint16_t {};
 
 using Halves = std::uint16_t __attribute__((vector_size(2 * kLanes)));
-using Words = std::uint32_t __attribute__((vector_size(4 * kLanes)));
 
 ACTUON_INLINE Words words_of(Halves halves) {
 #if defined(ACTUON_KERNELS_AVX512)
@@ -91,12 +92,30 @@ ACTUON_INLINE float load_one(const float* from) {
   return *from;
 }
 
+ACTUON_INLINE float load_one(const std::uint8_t* from) {
+  return *from;
+}
+
 template <typename Half>
 ACTUON_INLINE float load_one(const Half* from) {
   Halves halves{};
   __builtin_memcpy(&halves, from, sizeof(Half));
   return widen(Half{}, halves)[0];
 }
+
+#if defined(ACTUON_KERNELS_AVX512)
+/// `count` is from 0 to `kLanes`.
+ACTUON_INLINE __mmask16 first_lanes(Index count) {
+  return static_cast<__mmask16>((1U << count) - 1);
+}
+
+/// Whether one instruction loads or stores part of a vector.
+template <typename Element>
+inline constexpr bool kMasksLanes = std::is_same_v<Element, float>;
+#else
+template <typename Element>
+inline constexpr bool kMasksLanes = false;
+#endif
 
 /// The first `count` lanes, or all if there are fewer, from elements `stride` apart. The rest are
 /// 0.
@@ -105,6 +124,13 @@ ACTUON_INLINE Vector load_some(const Element* from, Index stride, Index count) {
   if (stride == 1 && count >= kLanes) {
     return load(from);
   }
+#if defined(ACTUON_KERNELS_AVX512)
+  if constexpr (kMasksLanes<Element>) {
+    if (stride == 1) {
+      return _mm512_maskz_loadu_ps(first_lanes(count), from);
+    }
+  }
+#endif
   Element lanes[kLanes] = {};
   for (Index lane = 0; lane < count && lane < kLanes; ++lane) {
     lanes[lane] = from[lane * stride];
@@ -118,6 +144,14 @@ ACTUON_INLINE void store_some(Element* to, Index stride, Index count, Vector val
     store(to, value);
     return;
   }
+#if defined(ACTUON_KERNELS_AVX512)
+  if constexpr (kMasksLanes<Element>) {
+    if (stride == 1) {
+      _mm512_mask_storeu_ps(to, first_lanes(count), value);
+      return;
+    }
+  }
+#endif
   Element lanes[kLanes];
   store(lanes, value);
   for (Index lane = 0; lane < count && lane < kLanes; ++lane) {

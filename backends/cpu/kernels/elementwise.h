@@ -94,15 +94,5 @@ inline void add_weighted(const float* row, float weight, float* sums, Index coun
   }
 }
 
-inline void widen_bytes(const std::uint8_t* from, float* to, Index count) {
-  Index index = 0;
-  for (; index + kLanes <= count; index += kLanes) {
-    store(to + index, load_bytes(from + index));
-  }
-  for (; index < count; ++index) {
-    to[index] = from[index];
-  }
-}
-
 }  // namespace
 }  // namespace actuon::cpu

@@ -7,6 +7,9 @@
 namespace actuon::cpu {
 namespace {
 
+/// Callers go down the rows a few at a time, too slowly for the processor to see the pattern.
+inline constexpr Index kRowsAhead = 12;
+
 ACTUON_INLINE Vector activate(Activation activation, Vector x) {
   switch (activation) {
     case Activation::None:
@@ -41,24 +44,31 @@ ACTUON_INLINE Vector load_from(const Strided& operand, Index row, Index column, 
 
 template <typename Result>
 void finish_any(const FinishArguments& arguments, Result* results) {
-  const auto [values, rows, columns, epilogue, bias, gate, residual, output] = arguments;
+  const auto [values, rows, columns, epilogue, paired, bias, gate, residual, output] = arguments;
   const auto* biases = static_cast<const float*>(bias.first.data);
   for (Index row = 0; row < rows; ++row) {
     for (Index column = 0; column < columns; column += kLanes) {
       const Index count = columns - column;
-      Vector x = load(values.data + row * values.stride + column);
-      if (biases != nullptr) {
+      const float* sums = values.data + row * values.stride + (paired ? 2 * column : column);
+      Vector x = load(sums);
+      Vector partner{};
+      if (paired) {
+        deinterleave(x, load(sums + kLanes), x, partner);
+      } else if (biases != nullptr) {
         x += load_some(biases + column * bias.column_stride, bias.column_stride, count);
       }
       x = activate(epilogue.first, x);
-      if (gate.first.data != nullptr) {
+      if (paired) {
+        x *= partner;
+      } else if (gate.first.data != nullptr) {
         x *= load_from(gate, row, column, count);
       }
       if (residual.first.data != nullptr) {
         x += load_from(residual, row, column, count);
       }
-      store_some(results + row * output.row_stride + column * output.column_stride,
-                 output.column_stride, count, activate(epilogue.last, x));
+      Result* target = results + row * output.row_stride + column * output.column_stride;
+      __builtin_prefetch(target + kRowsAhead * output.row_stride);
+      store_some(target, output.column_stride, count, activate(epilogue.last, x));
     }
   }
 }
@@ -68,8 +78,8 @@ ACTUON_INLINE bool is_plain(const FinishArguments& arguments) {
   const auto adjacent = [](const Strided& operand) {
     return operand.first.data == nullptr || operand.column_stride == 1;
   };
-  return arguments.columns % kLanes == 0 && arguments.gate.first.data == nullptr &&
-         arguments.epilogue.first <= Activation::Relu &&
+  return arguments.columns % kLanes == 0 && !arguments.paired &&
+         arguments.gate.first.data == nullptr && arguments.epilogue.first <= Activation::Relu &&
          arguments.epilogue.last <= Activation::Relu && adjacent(arguments.bias) &&
          adjacent(arguments.residual) && adjacent(arguments.output);
 }
@@ -77,10 +87,8 @@ ACTUON_INLINE bool is_plain(const FinishArguments& arguments) {
 /// The same bits as `finish_any`, for arguments that are plain.
 template <typename Residual, typename Result>
 void finish_plain(const FinishArguments& arguments, const Residual* addends, Result* results) {
-  const auto [values, rows, columns, epilogue, bias, gate, residual, output] = arguments;
+  const auto [values, rows, columns, epilogue, paired, bias, gate, residual, output] = arguments;
   const auto* biases = static_cast<const float*>(bias.first.data);
-  // Callers go down the rows a few at a time, too slowly for the processor to see the pattern.
-  constexpr Index kRowsAhead = 12;
   const Vector first_floor = splat(epilogue.first == Activation::Relu ? 0 : -kInfinity);
   const Vector last_floor = splat(epilogue.last == Activation::Relu ? 0 : -kInfinity);
   for (Index row = 0; row < rows; ++row) {

@@ -24,40 +24,49 @@ ACTUON_INLINE Vector polynomial(Vector x, const float (&coefficients)[kCount]) {
   return sum;
 }
 
-/// For exponents from -126 to 127.
-ACTUON_INLINE Vector power_of_two(Integers exponent) {
-  return from_bits(((exponent + 127) & 0xff) << 23);
+/// Beside this number a float's last place is 1. So adding it rounds to an integer, and leaves that
+/// in the lowest bits with the bias of a float's exponent.
+inline constexpr float kRounder = 0x1.8p23f + 127;
+
+/// Of `kRounder` plus an exponent from -126 to 127.
+ACTUON_INLINE Vector power_of_two(Vector shifted) {
+  return reinterpret_cast<Vector>(reinterpret_cast<Words>(shifted) << 23);
 }
 
-/// The number `2^exponent * (1 + fraction)`.
+/// The number `2^(shifted - kRounder) * (1 + fraction)`.
 struct Exponential {
-  Integers exponent;
+  Vector shifted;
   Vector fraction;
 };
 
 /// Of `x + correction`, where `|x|` is below 200 and `|correction|` below 0.1.
 ACTUON_INLINE Exponential split_exponential(Vector x, Vector correction = -Vector{}) {
-  // Beside this number a float's last place is 1, so the sum rounds and holds the integer.
-  const Vector rounder = splat(0x1.8p23f);
+  const Vector rounder = splat(kRounder);
   const Vector shifted = multiply_add(1.44269504f, x, rounder);
   const Vector exponent = shifted - rounder;
   const Vector rest =
       multiply_add(-kLn2Low, exponent, multiply_add(-kLn2High, exponent, x)) + correction;
   static constexpr float kSeries[] = {1.f / 5040, 1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2};
-  return {(bits_of(shifted) & 0x7fffff) - 0x400000,
-          multiply_add(rest * rest, polynomial(rest, kSeries), rest)};
+  return {shifted, multiply_add(rest * rest, polynomial(rest, kSeries), rest)};
 }
 
-/// `value * 2^exponent` in two steps, so that it overflows and underflows as it should.
-ACTUON_INLINE Vector scale(Vector value, Integers exponent) {
-  const Integers half = exponent >> 1;
-  return value * power_of_two(half) * power_of_two(exponent - half);
+/// `value * 2^(shifted - kRounder)` for an exponent from -190 to 63. It takes two steps, so that it
+/// underflows as it should.
+ACTUON_INLINE Vector scale_down(Vector value, Vector shifted) {
+  return value * power_of_two(shifted + 64) * 0x1p-64f;
 }
 
 ACTUON_INLINE Vector exponential(Vector x) {
   const Exponential split = split_exponential(at_most(splat(89), at_least(splat(-105), x)));
-  return scale(split.fraction + 1, split.exponent);
+  // In two steps, so that it overflows and underflows as it should.
+  const Vector step = x < 0 ? splat(-64) : splat(64);
+  return (split.fraction + 1) * power_of_two(split.shifted - step) * power_of_two(kRounder + step);
 }
+
+/// A softmax gives no weight to a score that is further below the largest, where it would be less
+/// than 1e-30. Subnormal weights would slow the product that follows a hundredfold on some
+/// processors.
+inline constexpr float kLowestWeightedScore = -69;
 
 ACTUON_INLINE Vector logarithm(Vector x) {
   const Integers subnormal = x < 0x1p-126f;
@@ -83,7 +92,7 @@ ACTUON_INLINE Vector logarithm(Vector x) {
 /// `exp(x) - 1`, where `|x|` is below 80.
 ACTUON_INLINE Vector exponential_less_one(Vector x) {
   const Exponential split = split_exponential(x);
-  const Vector power = power_of_two(split.exponent);
+  const Vector power = power_of_two(split.shifted);
   return multiply_add(power, split.fraction, power - 1);
 }
 
@@ -98,7 +107,8 @@ ACTUON_INLINE Vector hyperbolic_tangent(Vector x) {
 }
 
 ACTUON_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exponential(-absolute(x));
+  const Exponential split = split_exponential(at_least(splat(-105), -absolute(x)));
+  const Vector small = scale_down(split.fraction + 1, split.shifted);
   return (x < 0 ? small : splat(1)) / (small + 1);
 }
 
@@ -120,7 +130,7 @@ ACTUON_INLINE Vector gelu(Vector x) {
   const Exponential split = split_exponential(-0.5f * leading * leading,
                                               -0.5f * (distance - leading) * (distance + leading));
   const Vector factor = t * polynomial(t, kFit);
-  const Vector tail = scale(multiply_add(factor, split.fraction, factor), split.exponent);
+  const Vector tail = scale_down(multiply_add(factor, split.fraction, factor), split.shifted);
   return x * (x < 0 ? tail : 1 - tail);
 }
 
@@ -155,9 +165,9 @@ ACTUON_INLINE Vector round_down(Vector x) {
 /// An angle in radians as turns from -1/2 to 1/2.
 ACTUON_INLINE Vector turns_of(Vector radians) {
   using Doubles = double __attribute__((vector_size(8 * kLanes)));
-  constexpr double kRounder = 0x1.8p52;
+  constexpr double kWhole = 0x1.8p52;
   const Doubles turns = __builtin_convertvector(radians, Doubles) * (std::numbers::inv_pi / 2);
-  const Vector rest = __builtin_convertvector(turns - (turns + kRounder - kRounder), Vector);
+  const Vector rest = __builtin_convertvector(turns - (turns + kWhole - kWhole), Vector);
   return absolute(radians) <= static_cast<float>(kLargestExactInteger) ? rest : splat(kNan);
 }
 

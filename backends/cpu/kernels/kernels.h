@@ -14,6 +14,9 @@ using Index = std::int64_t;
 /// The floats in the widest vector. Scratch rows are whole multiples of it.
 constexpr Index kMaxLanes = 16;
 
+/// The widest `Kernels::panel_columns`.
+constexpr Index kMaxPanelColumns = 4 * kMaxLanes;
+
 /// The rows of sums that `multiply` keeps in registers.
 constexpr Index kTileRows = 6;
 
@@ -41,14 +44,14 @@ struct Rows {
 };
 
 /// A pointer to elements of any float type. Kernels widen them as they load, and round to nearest
-/// as they store.
+/// as they store. Uint8 is only for the kernels that say so.
 struct Floats {
   void* data = nullptr;
   DType type = DType::F32;
 
   std::byte* bytes() const { return static_cast<std::byte*>(data); }
   Floats operator+(Index elements) const {
-    return {bytes() + elements * (type == DType::F32 ? 4 : 2), type};
+    return {bytes() + elements * static_cast<Index>(size_of(type)), type};
   }
 };
 
@@ -57,6 +60,14 @@ struct Strided {
   Floats first;
   Index row_stride = 0;
   Index column_stride = 0;
+};
+
+/// `count` runs that each have `length` elements, `stride` apart.
+struct Runs {
+  const Index* offsets = nullptr;
+  Index count = 0;
+  Index length = 0;
+  Index stride = 0;
 };
 
 /// sums [rows, columns] = left [rows, depth] . panel [depth, columns], each sum in order of depth.
@@ -117,6 +128,9 @@ struct FinishArguments {
   Index rows = 0;
   Index columns = 0;
   Epilogue epilogue;
+  /// If set, `values` has a sum and then its gate for each column, and is read two vectors at a
+  /// time.
+  bool paired = false;
   Strided bias;  ///< Float32.
   Strided gate;
   Strided residual;
@@ -164,6 +178,14 @@ struct Kernels {
   void (*read_rows)(const Strided& from, Rows<float> to, Index rows, Index columns);
   /// Stores exactly `count` elements, `stride` apart. `from` is read in whole vectors.
   void (*write_row)(const float* from, Floats to, Index stride, Index count);
+  /// Lays the runs end to end, and may write a vector past them. `from` may be uint8.
+  void (*read_runs)(Floats from, const Runs& runs, float* to);
+  /// The reverse, for floats. It may read a vector past the runs in `from`.
+  void (*write_runs)(const float* from, Floats to, const Runs& runs);
+  /// Gives a panel [depth, columns] of bytes its values as `Matmul` defines them. The rows and
+  /// `scales` are read, and the rows written, in whole vectors.
+  void (*dequantise)(const std::uint8_t* panel, const float* scales, float* to, Index depth,
+                     Index columns);
   /// Row `i` of `from` becomes column `i` of `to`.
   void (*transpose)(const Strided& from, Rows<float> to, Index rows, Index columns);
   Moments (*measure_group)(const Strided& group, Index rows, Index columns);
@@ -201,16 +223,16 @@ struct Kernels {
 
   /// `scale` may be null.
   void (*normalise)(float* row, Index count, const Norm& norm, const float* scale);
-  /// Replaces `row` with `softmax(scale * row + mask)`. `mask` may be null.
-  void (*softmax)(float* row, Index count, float scale, const float* mask);
+  void (*softmax)(float* row, Index count);
+  /// Replaces `row` with `softmax(scale * row + mask)` times the number that it returns. `mask` may
+  /// be null, and is not read past its end.
+  float (*weigh_scores)(float* row, Index count, float scale, const float* mask);
+  void (*divide_rows)(Rows<float> values, const float* divisors, Index rows, Index columns);
   /// One instruction that reads earlier results.
   void (*evaluate)(Opcode opcode, const float* left, const float* right, const float* condition,
                    float* result, Index count);
   /// Adds `weight * row` to `sums`.
   void (*add_weighted)(const float* row, float weight, float* sums, Index count);
-
-  /// Converts exactly `count` bytes.
-  void (*widen_bytes)(const std::uint8_t* from, float* to, Index count);
 };
 
 // NOLINTBEGIN(bugprone-dynamic-static-initializers): their definitions are constinit.

@@ -42,28 +42,21 @@ inline void normalise(float* row, Index count, const Norm& norm, const float* sc
   }
 }
 
-/// `exp(x)` for `x <= 0`, but zero below 1e-30. Subnormal weights would slow the product that
-/// follows a hundredfold on some processors.
+/// `exp(x)` for `x <= 0`.
 ACTUON_INLINE Vector softmax_weight(Vector x) {
-  const Vector lowest = splat(-69);
+  const Vector lowest = splat(kLowestWeightedScore);
   const Exponential split = split_exponential(at_least(lowest, x));
-  const Vector power = power_of_two(split.exponent);
+  const Vector power = power_of_two(split.shifted);
   return x < lowest ? Vector{} : multiply_add(power, split.fraction, power);
 }
 
-inline void softmax(float* row, Index count, float scale, const float* mask) {
+inline void softmax(float* row, Index count) {
   // The peak may miss a NaN, which still reaches every result through the sum.
   Vector peaks = splat(-kInfinity);
   for (Index index = 0; index < count; index += kLanes) {
-    Vector x = load(row + index) * scale;
-    if (mask != nullptr) {
-      x += load(mask + index);
-    }
-    store(row + index, x);
-    peaks = at_least(keep_first(count - index, x, -kInfinity), peaks);
+    peaks = at_least(keep_first(count - index, load(row + index), -kInfinity), peaks);
   }
-  const float peak =
-      reduce(peaks, [](float left, float right) { return left > right ? left : right; });
+  const float peak = largest_lane(peaks);
   const float factor = 1 / sum_over(count, [&](Index index) {
                          const Vector weight = softmax_weight(load(row + index) - peak);
                          store(row + index, weight);

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/multiply.h"
 #include "backends/cpu/kernels/random.h"
 #include "backends/cpu/kernels/reductions.h"
+#include "backends/cpu/kernels/scores.h"
 #include "backends/cpu/kernels/statistics.h"
 #include "backends/cpu/kernels/winograd.h"
 
@@ -23,6 +24,9 @@ constexpr Kernels make_kernels(const char* name, const Bf16Products* bf16 = null
           .pool = pool,
           .read_rows = read_rows,
           .write_row = write_row,
+          .read_runs = read_runs,
+          .write_runs = write_runs,
+          .dequantise = dequantise,
           .transpose = transpose,
           .measure_group = measure_group,
           .standardise = standardise,
@@ -36,9 +40,10 @@ constexpr Kernels make_kernels(const char* name, const Bf16Products* bf16 = null
           .transform_line_sums = transform_line_sums,
           .normalise = normalise,
           .softmax = softmax,
+          .weigh_scores = weigh_scores,
+          .divide_rows = divide_rows,
           .evaluate = evaluate,
-          .add_weighted = add_weighted,
-          .widen_bytes = widen_bytes};
+          .add_weighted = add_weighted};
 }
 
 }  // namespace

@@ -35,8 +35,12 @@ inline constexpr int kLanes = 4;
 inline constexpr int kPanelVectors = 2;
 #endif
 
+// Pairs of columns fill whole vectors.
+static_assert(kPanelVectors % 2 == 0 && kPanelVectors <= kMaxPanelColumns / kLanes);
+
 using Vector = float __attribute__((vector_size(4 * kLanes)));
 using Integers = std::int32_t __attribute__((vector_size(4 * kLanes)));
+using Words = std::uint32_t __attribute__((vector_size(4 * kLanes)));
 
 inline constexpr float kInfinity = __builtin_inff();
 inline constexpr float kNan = __builtin_nanf("");
@@ -88,7 +92,7 @@ ACTUON_INLINE Vector square_root(Vector value) {
 #endif
 }
 
-ACTUON_INLINE Vector load_bytes(const std::uint8_t* from) {
+ACTUON_INLINE Vector load(const std::uint8_t* from) {
 #if defined(ACTUON_KERNELS_AVX512)
   const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
   const auto wide = reinterpret_cast<Integers>(_mm512_maskz_cvtepu8_epi32(0xffff, bytes));
@@ -122,6 +126,26 @@ ACTUON_INLINE void interleave(Vector even, Vector odd, Vector& first, Vector& se
 #else
   first = Vector{even[0], odd[0], even[1], odd[1]};
   second = Vector{even[2], odd[2], even[3], odd[3]};
+#endif
+}
+
+/// The reverse of `interleave`.
+ACTUON_INLINE void deinterleave(Vector first, Vector second, Vector& even, Vector& odd) {
+#if defined(ACTUON_KERNELS_AVX512)
+  const Integers lanes{0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+  even = _mm512_permutex2var_ps(first, reinterpret_cast<__m512i>(lanes), second);
+  odd = _mm512_permutex2var_ps(first, reinterpret_cast<__m512i>(lanes + 1), second);
+#elif defined(ACTUON_KERNELS_AVX2)
+  const Vector low = _mm256_permute2f128_ps(first, second, 0x20);
+  const Vector high = _mm256_permute2f128_ps(first, second, 0x31);
+  even = _mm256_shuffle_ps(low, high, 0x88);
+  odd = _mm256_shuffle_ps(low, high, 0xdd);
+#elif defined(ACTUON_KERNELS_NEON)
+  even = vuzp1q_f32(first, second);
+  odd = vuzp2q_f32(first, second);
+#else
+  even = Vector{first[0], first[2], second[0], second[2]};
+  odd = Vector{first[1], first[3], second[1], second[3]};
 #endif
 }
 
@@ -187,6 +211,11 @@ ACTUON_INLINE float reduce(Vector value, Combine combine) {
 
 ACTUON_INLINE float sum_of_lanes(Vector value) {
   return reduce(value, [](float left, float right) { return left + right; });
+}
+
+/// It may miss a NaN.
+ACTUON_INLINE float largest_lane(Vector value) {
+  return reduce(value, [](float left, float right) { return left > right ? left : right; });
 }
 
 }  // namespace

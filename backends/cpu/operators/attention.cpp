@@ -1,5 +1,6 @@
-// Keys and values are packed into panels once. A task then takes a block of one head's queries
+// Keys and values are packed into panels once. A task then takes a block of one key head's queries
 // through scores, softmax and values, so that the whole matrix of scores never exists.
+#include <array>
 #include <utility>
 
 #include "backends/cpu/operators/matrix.h"
@@ -31,9 +32,11 @@ struct AttentionPlan {
             step.inputs[Attention::kKey], kernels,
             depth_group(step.inputs[Attention::kQuery], step.inputs[Attention::kKey], kernels))),
         value(in_panels(transposed(step.inputs[Attention::kValue]), kernels)),
-        queries(Blocks::even(step.output.shape[2], kQueryLimit, kTileRows)) {}
+        queries(Blocks::even(step.output.shape[1] / key.view.shape[1] * step.output.shape[2],
+                             kQueryLimit, kTileRows)) {}
 
-  Index score_stride() const { return padded(key.shape.columns); }
+  /// An odd number of cache lines, so that the rows do not all compete for the same few sets.
+  Index score_stride() const { return padded(key.shape.columns) | kMaxLanes; }
   Index query_floats() const { return queries.size * padded(key.shape.depth); }
   Index score_floats() const { return queries.size * score_stride(); }
   Index mask_floats() const { return score_stride(); }
@@ -45,14 +48,13 @@ struct AttentionPlan {
 
   PanelOperand key;
   PanelOperand value;
-  Blocks queries;
+  Blocks queries;  ///< Of all the heads that share a key head.
 };
 
 struct AttentionJob {
   const Kernels& kernels;
   AttentionPlan plan;
   float scale;
-  Index heads_per_key;
   Matrix query;
   Matrix mask;
   Panels keys;
@@ -60,29 +62,33 @@ struct AttentionJob {
   ResultWriter writer;
 
   void run(Index task, float* scratch) const {
-    const Index head = task / plan.queries.count();
+    const Index key_head = task / plan.queries.count();
     const Range block = plan.queries[task % plan.queries.count()];
-    const Range rows{head * plan.queries.total + block.first, block.count};
+    const Range rows{key_head * plan.queries.total + block.first, block.count};
     float* scores = scratch + plan.query_floats();
     float* mask_row = scores + plan.score_floats();
     float* sums = mask_row + plan.mask_floats();
 
-    const Rows<const float> queries = query.fetch(rows, {0, keys.shape.depth}, scratch, kernels);
+    // They are read once for each panel of keys, and rows that lie far apart evict each other.
+    const Rows<const float> queries{scratch, padded(keys.shape.depth)};
+    query.copy_to({scratch, queries.stride}, rows, {0, keys.shape.depth}, kernels);
     if (keys.shape.is_grouped()) {
       auto* packed = reinterpret_cast<std::uint16_t*>(sums);
       kernels.bf16->pack_left(queries, rows.count, keys.shape.depth, packed);
-      score(packed, rows.count, head / heads_per_key, scores);
+      score(packed, rows.count, key_head, scores);
     } else {
-      score(queries, rows.count, head / heads_per_key, scores);
+      score(queries, rows.count, key_head, scores);
     }
+    std::array<float, kQueryLimit> totals{};
+    const Range all_keys{0, keys.shape.columns};
     for (Index row = 0; row < rows.count; ++row) {
-      if (mask.present()) {
-        mask.copy_to({mask_row, 0}, {rows.first + row, 1}, {0, keys.shape.columns}, kernels);
-      }
-      kernels.softmax(scores + row * plan.score_stride(), keys.shape.columns, scale,
-                      mask.present() ? mask_row : nullptr);
+      const float* addends =
+          mask.present() ? mask.fetch({rows.first + row, 1}, all_keys, mask_row, kernels).data
+                         : nullptr;
+      totals[row] =
+          kernels.weigh_scores(scores + row * plan.score_stride(), all_keys.count, scale, addends);
     }
-    weigh_values(scores, rows, head / heads_per_key, sums);
+    weigh_values(scores, totals.data(), rows, key_head, sums);
   }
 
   void score(Rows<const float> queries, Index rows, Index key_head, float* scores) const {
@@ -109,7 +115,8 @@ struct AttentionJob {
     }
   }
 
-  void weigh_values(const float* weights, Range rows, Index key_head, float* sums) const {
+  void weigh_values(const float* weights, const float* totals, Range rows, Index key_head,
+                    float* sums) const {
     const Index width = values.shape.width;
     const Blocks key_blocks = Blocks::even(values.shape.depth, kKeyLimit, kMaxLanes);
     for (Index index = 0; index < values.shape.panels().count(); ++index) {
@@ -124,6 +131,7 @@ struct AttentionJob {
                           .depth = depth.count,
                           .accumulate = block > 0});
       }
+      kernels.divide_rows({sums, width}, totals, rows.count, panel.count);
       writer.write({sums, width}, rows, panel);
     }
   }
@@ -142,17 +150,15 @@ Status run(const Attention& op, const Step& step, const Context& context) {
   ACTUON_ASSIGN(const Panels keys, plan.key.pack(context, context.step_scratch));
   ACTUON_ASSIGN(const Panels values,
                 plan.value.pack(context, context.step_scratch + keys.shape.padded_elements()));
-  const Index heads = step.output.shape[0] * step.output.shape[1];
   const AttentionJob job{.kernels = context.machine.kernels,
                          .plan = plan,
                          .scale = op.scale,
-                         .heads_per_key = heads / keys.shape.matrices,
                          .query = Matrix(step.inputs[Attention::kQuery], context),
                          .mask = Matrix(step.inputs[Attention::kMask], context),
                          .keys = keys,
                          .values = values,
                          .writer = ResultWriter(step, context)};
-  return context.pool.run(job, heads * plan.queries.count());
+  return context.pool.run(job, keys.shape.matrices * plan.queries.count());
 }
 
 }  // namespace actuon::cpu

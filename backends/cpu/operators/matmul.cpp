@@ -47,6 +47,9 @@ Status run(const Matmul& op, const Step& step, const Context& context) {
       .product = {.kernels = kernels,
                   .blocks = blocks,
                   .right = right,
+                  .scales = Matmul::has_scales(step.inputs)
+                                ? Matrix(step.inputs[Matmul::kScales], context)
+                                : Matrix(),
                   .writer = ResultWriter(step, context),
                   .matrix_row_step = blocks.rows.total}};
   return context.pool.run(job, blocks.tasks());

@@ -35,9 +35,15 @@ ResultWriter::ResultWriter(const Step& step, const Context& context)
     gate_ = Matrix(step.inputs[Epilogue::kGate], context);
     residual_ = Matrix(step.inputs[Epilogue::kResidual], context);
   }
+  if (const auto* matmul = std::get_if<Matmul>(&step.op)) {
+    paired_ = matmul->paired;
+  }
 }
 
 void ResultWriter::write(Rows<const float> values, Range rows, Range columns) const {
+  if (paired_) {
+    columns = {columns.first / 2, columns.count / 2};
+  }
   while (rows.count > 0) {
     const Index count =
         std::min({output_.even_rows(rows), gate_.even_rows(rows), residual_.even_rows(rows)});
@@ -45,6 +51,7 @@ void ResultWriter::write(Rows<const float> values, Range rows, Range columns) co
                      .rows = count,
                      .columns = columns.count,
                      .epilogue = epilogue_,
+                     .paired = paired_,
                      .bias = bias_.at(0, columns.first),
                      .gate = gate_.at(rows.first, columns.first),
                      .residual = residual_.at(rows.first, columns.first),

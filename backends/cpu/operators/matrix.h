@@ -45,12 +45,14 @@ class ResultWriter {
  public:
   ResultWriter(const Step& step, const Context& context);
 
-  /// The rows of `values` are read in whole vectors.
+  /// The rows of `values` are read in whole vectors. For a matmul with its columns in pairs,
+  /// `columns` counts both sums of each, and the rows are read two vectors at a time.
   void write(Rows<const float> values, Range rows, Range columns) const;
 
  private:
   const Kernels& kernels_;
   Epilogue epilogue_;
+  bool paired_ = false;
   Matrix bias_;
   Matrix gate_;
   Matrix residual_;

@@ -11,6 +11,8 @@ namespace {
 
 // A multiple of 3, so that the constants of an image's channels are the same in every block.
 constexpr Index kBlock = 384;
+// Runs are loaded and stored in whole vectors.
+constexpr Index kRegisterFloats = kBlock + kMaxLanes;
 
 /// An operand, counted through in the order in which the output lies in memory.
 struct Operand {
@@ -46,9 +48,9 @@ struct PointwiseJob {
         if (first == share.first || !is_same_in_every_block(instruction)) {
           execute(instruction, block, registers, result);
         }
-        result += kBlock;
+        result += kRegisterFloats;
       }
-      store(result - kBlock, block);
+      store(result - kRegisterFloats, block);
     }
   }
 
@@ -69,9 +71,9 @@ struct PointwiseJob {
       const int arity = arity_of(instruction.opcode);
       const Index right = arity >= 2 ? instruction.right : 0;
       const Index condition = arity == 3 ? instruction.condition : 0;
-      kernels.evaluate(instruction.opcode, registers + instruction.left * kBlock,
-                       registers + right * kBlock, registers + condition * kBlock, result,
-                       block.count);
+      kernels.evaluate(instruction.opcode, registers + instruction.left * kRegisterFloats,
+                       registers + right * kRegisterFloats, registers + condition * kRegisterFloats,
+                       result, block.count);
     }
   }
 
@@ -85,54 +87,50 @@ struct PointwiseJob {
   }
 
   void load_runs(const Operand& input, Range block, float* values) const {
-    const Index stride = input.layout.stride();
+    if (input.type != DType::I32) {
+      input.layout.for_each_batch(block, [&](Index done, const Runs& runs) {
+        kernels.read_runs(input.floats(), runs, values + done);
+      });
+      return;
+    }
     input.layout.for_each_run(block, [&](Index done, Layout::Run run) {
-      if (input.type == DType::U8) {
-        const auto* source = reinterpret_cast<const std::uint8_t*>(input.data) + run.offset;
-        load_bytes(source, stride, values + done, run.count);
-      } else if (input.type == DType::I32) {
-        const auto* source = reinterpret_cast<const std::int32_t*>(input.data) + run.offset;
-        for (Index index = 0; index < run.count; ++index) {
-          values[done + index] = float_of_integer(source[index * stride]);
-        }
-      } else {
-        kernels.read_rows({input.floats() + run.offset, 0, stride}, {values + done, 0}, 1,
-                          run.count);
+      const auto* source = reinterpret_cast<const std::int32_t*>(input.data) + run.offset;
+      for (Index index = 0; index < run.count; ++index) {
+        values[done + index] = float_of_integer(source[index * input.layout.stride()]);
       }
     });
   }
 
-  void load_bytes(const std::uint8_t* source, Index stride, float* target, Index count) const {
-    if (stride == 1) {
-      kernels.widen_bytes(source, target, count);
+  void store(const float* values, Range block) const {
+    if (output.type != DType::I32) {
+      output_layout.for_each_batch(block, [&](Index done, const Runs& runs) {
+        kernels.write_runs(values + done, {output.data, output.type}, runs);
+      });
       return;
     }
-    for (Index index = 0; index < count; ++index) {
-      target[index] = source[index * stride];
-    }
-  }
-
-  void store(const float* values, Range block) const {
     output_layout.for_each_run(block, [&](Index done, Layout::Run run) {
       output.write(values + done, run.offset, output_layout.stride(), run.count, kernels);
     });
   }
 };
 
+/// A large step has longer tasks, since each loads the inputs that repeat.
+Blocks tasks_of(Index elements) {
+  return {elements, round_up(std::clamp(elements / 8, kTaskElements, 4 * kTaskElements), kBlock)};
+}
+
 }  // namespace
 
 ScratchNeeds scratch_needs(const Pointwise& op, const Step& /*step*/, const Machine& /*machine*/) {
-  // The last run of the last register is read in whole vectors.
-  return {.thread = op.length * kBlock + kMaxLanes};
+  return {.thread = op.length * kRegisterFloats};
 }
 
 Status run(const Pointwise& op, const Step& step, const Context& context) {
-  PointwiseJob job{
-      .kernels = context.machine.kernels,
-      .code = op.instructions(),
-      .output = Results(step.output, context),
-      .output_layout = Operand(step.output, step.output, context).layout,
-      .tasks = {element_count(step.output.shape), round_up(4 * kTaskElements, kBlock)}};
+  PointwiseJob job{.kernels = context.machine.kernels,
+                   .code = op.instructions(),
+                   .output = Results(step.output, context),
+                   .output_layout = Operand(step.output, step.output, context).layout,
+                   .tasks = tasks_of(element_count(step.output.shape))};
   for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
     job.inputs[slot] = Operand(step.inputs[slot], step.output, context);
   }

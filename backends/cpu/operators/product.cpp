@@ -1,10 +1,21 @@
 #include "backends/cpu/operators/product.h"
 
+#include <array>
+
 namespace actuon::cpu {
 namespace {
 
 constexpr Index kRowLimit = 20 * kTileRows;
 constexpr Index kColumnLimit = 512;
+
+/// The rows of the next tile. A tile of few rows waits for its weights and sums, so several give up
+/// one row each instead. Grouped panels need whole tiles.
+Index tile_rows(Index remaining, const PanelShape& right) {
+  if (right.is_grouped()) {
+    return std::min(kTileRows, remaining);
+  }
+  return divide_up(remaining, divide_up(remaining, kTileRows));
+}
 
 }  // namespace
 
@@ -20,7 +31,8 @@ ProductBlocks::ProductBlocks(Index row_count, const PanelOperand& right, const M
     : matrices(right.shape.matrices),
       rows(Blocks::even(row_count, kRowLimit, kTileRows)),
       columns(group_columns(right.shape, kColumnLimit, matrices * rows.count(), machine.threads)),
-      depth(Blocks::even(right.shape.depth, kDepthLimit, kMaxLanes)) {
+      depth(Blocks::even(right.shape.depth, kDepthLimit, kMaxLanes)),
+      threads(machine.threads) {
   if (right.shape.is_grouped()) {
     converted_floats = left_floats() / 2;
   } else if (right.panel_type(machine) != DType::F32) {
@@ -33,14 +45,24 @@ Rows<const float> Product::fetch_panel(Index matrix, Range panel, Range depth,
   if (right.data.type == DType::F32) {
     return right.at(matrix, panel, depth.first);
   }
-  // The kernel reads the last row in whole vectors.
-  kernels.read_rows({right.start_of(matrix, panel, depth.first), 0, 1}, {scratch, 0}, 1,
-                    depth.count * panel.count + kMaxLanes);
+  const Floats block = right.start_of(matrix, panel, depth.first);
+  if (block.type == DType::U8) {
+    std::array<float, kMaxPanelColumns> factors{};
+    scales.copy_to({factors.data(), 0}, {0, 1}, panel, kernels);
+    kernels.dequantise(static_cast<const std::uint8_t*>(block.data), factors.data(), scratch,
+                       depth.count, panel.count);
+  } else {
+    // The kernel reads the last row in whole vectors.
+    kernels.read_rows({block, 0, 1}, {scratch, 0}, 1, depth.count * panel.count + kMaxLanes);
+  }
   return {scratch, panel.count};
 }
 
-void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range columns,
-                        Range depth, float* sums) const {
+void Product::add_block(Rows<const float> left, const ProductBlocks::Task& task, Range depth,
+                        const std::byte* afterwards, float* sums) const {
+  const Index matrix = task.matrix;
+  const Range rows = task.rows;
+  const Range columns = task.columns;
   const Index width = right.shape.width;
   const Index pace = prefetch_pace(width, right.data.type, rows.count);
   const bool first = depth.first == 0;
@@ -57,18 +79,16 @@ void Product::add_block(Rows<const float> left, Index matrix, Range rows, Range 
 
   for (Index column = columns.first; column < columns.end(); column += width) {
     const Range panel = panel_from(column);
-    Rows<const std::byte> upcoming;
+    Rows<const std::byte> upcoming{afterwards, pace};
     if (panel.end() < columns.end()) {
-      upcoming = {right.start_of(matrix, panel_from(panel.end()), depth.first).bytes(), pace};
-    } else if (!last) {
-      upcoming = {right.start_of(matrix, panel_from(columns.first), depth.end()).bytes(), pace};
+      upcoming.data = right.start_of(matrix, panel_from(panel.end()), depth.first).bytes();
     }
 
     const Rows<const float> weights = right.shape.is_grouped()
                                           ? Rows<const float>()
                                           : fetch_panel(matrix, panel, depth, converted);
-    for (Index row = 0; row < rows.count; row += kTileRows) {
-      const Index count = std::min(kTileRows, rows.count - row);
+    for (Index row = 0, count = 0; row < rows.count; row += count) {
+      count = tile_rows(rows.count - row, right.shape);
       // Sums that wait for no further block all use the first tile, which stays in the cache.
       float* tile =
           first && last ? sums : sums + (column - columns.first) * blocks.rows.size + row * width;

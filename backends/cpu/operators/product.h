@@ -31,7 +31,17 @@ Blocks group_columns(const PanelShape& right, Index limit, Index tasks_per_group
 struct ProductBlocks {
   ProductBlocks(Index row_count, const PanelOperand& right, const Machine& machine);
 
+  struct Task {
+    Index matrix = 0;
+    Range rows;
+    Range columns;
+  };
+
   Index tasks() const { return matrices * rows.count() * columns.count(); }
+  Task task(Index number) const {
+    const Index group = number / rows.count();
+    return {group / columns.count(), rows[number % rows.count()], columns[group % columns.count()]};
+  }
   Index left_floats() const { return rows.size * padded(depth.size); }
   Index sums_floats() const { return rows.size * padded(columns.size); }
   Index thread_floats() const { return left_floats() + sums_floats() + converted_floats; }
@@ -40,7 +50,8 @@ struct ProductBlocks {
   Blocks rows;
   Blocks columns;
   Blocks depth;
-  /// For a block of a 16-bit panel in float32, or for the left operand of grouped panels.
+  int threads;
+  /// For a block of a narrower panel in float32, or for the left operand of grouped panels.
   Index converted_floats = 0;
 };
 
@@ -49,15 +60,23 @@ struct Product {
   const Kernels& kernels;
   ProductBlocks blocks;
   Panels right;
+  Matrix scales;  ///< Of panels of bytes.
   ResultWriter writer;
   // How far apart the results of two adjacent matrices lie in the output.
   Index matrix_row_step = 0;
   Index matrix_column_step = 0;
 
   /// Adds the share of `depth` to `sums`, and writes the results out if it is the last. `sums` has
-  /// `sums_floats()`, and then `converted_floats`.
-  void add_block(Rows<const float> left, Index matrix, Range rows, Range columns, Range depth,
-                 float* sums) const;
+  /// `sums_floats()`, and then `converted_floats`. `afterwards` is the block of a panel that comes
+  /// next.
+  void add_block(Rows<const float> left, const ProductBlocks::Task& task, Range depth,
+                 const std::byte* afterwards, float* sums) const;
+
+  /// The task's first panel, from row `first_depth` on.
+  const std::byte* first_panel(const ProductBlocks::Task& task, Index first_depth) const {
+    const Range panel{task.columns.first, std::min(right.shape.width, task.columns.count)};
+    return right.start_of(task.matrix, panel, first_depth).bytes();
+  }
 
   /// A block of a panel as float32: in place if it lies so, and else widened into `scratch`.
   Rows<const float> fetch_panel(Index matrix, Range panel, Range depth, float* scratch) const;
@@ -69,15 +88,18 @@ struct ProductJob {
   Left left;
   Product product;
 
-  void run(Index task, float* scratch) const {
+  void run(Index number, float* scratch) const {
     const ProductBlocks& blocks = product.blocks;
-    const Range rows = blocks.rows[task % blocks.rows.count()];
-    task /= blocks.rows.count();
-    const Range columns = blocks.columns[task % blocks.columns.count()];
-    const Index matrix = task / blocks.columns.count();
+    const ProductBlocks::Task task = blocks.task(number);
+    // Threads that keep pace with each other claim tasks in turn.
+    const ProductBlocks::Task likely_next =
+        blocks.task(std::min(number + blocks.threads, blocks.tasks() - 1));
     for (Index index = 0; index < blocks.depth.count(); ++index) {
       const Range depth = blocks.depth[index];
-      product.add_block(left.fetch(matrix, rows, depth, scratch), matrix, rows, columns, depth,
+      const std::byte* afterwards = depth.end() < blocks.depth.total
+                                        ? product.first_panel(task, depth.end())
+                                        : product.first_panel(likely_next, 0);
+      product.add_block(left.fetch(task.matrix, task.rows, depth, scratch), task, depth, afterwards,
                         scratch + blocks.left_floats());
     }
   }

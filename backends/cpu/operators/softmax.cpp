@@ -14,7 +14,7 @@ struct SoftmaxJob {
   void run(Index task, float* scratch) const {
     for (Index row = rows[task].first; row < rows[task].end(); ++row) {
       input.copy_to({scratch, 0}, {row, 1}, columns, kernels);
-      kernels.softmax(scratch, columns.count, 1, nullptr);
+      kernels.softmax(scratch, columns.count);
       writer.write({scratch, 0}, {row, 1}, columns);
     }
   }

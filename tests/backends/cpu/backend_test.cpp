@@ -205,6 +205,52 @@ TEST_CASE("weights keep their size, and measure gives exactly what load and star
   loaded.value()->close();
 }
 
+/// Of a paired matmul and a gather of rows, each from its own constant of `shape`.
+Footprint measure_tables(const Backend& backend, DType type, const Dims& shape) {
+  const DType left_type = type == DType::U8 ? DType::F32 : type;
+  std::vector<Buffer> buffers;
+  const auto add = [&](BufferKind kind, DType its_type, const Dims& its_shape) {
+    buffers.push_back({kind, its_type, element_count(its_shape)});
+    return dense_view(static_cast<BufferId>(buffers.size() - 1), its_type, its_shape);
+  };
+  const Dims row{1, 1, shape[2]};
+  std::vector<View> factors{add(BufferKind::Input, left_type, row),
+                            add(BufferKind::Constant, type, shape)};
+  factors.resize(Epilogue::kSlotCount);
+  if (type == DType::U8) {
+    factors.push_back(add(BufferKind::Constant, DType::F32, {shape[1]}));
+  }
+  const View lookup[] = {add(BufferKind::Constant, type, shape),
+                         testing::broadcast(add(BufferKind::Input, DType::I32, {1, 1, 1}), row)};
+  const Step steps[] = {
+      {Matmul{.paired = true}, factors, add(BufferKind::Output, DType::F32, {1, 1, shape[1] / 2})},
+      {Gather{}, lookup, add(BufferKind::Output, type, row)}};
+  const Method methods[] = {{"main", steps}};
+  testing::GuardedBlock scratch(std::size_t{1} << 16);
+  const Result<Program> program = Program::verify(buffers, methods, scratch.arena());
+  REQUIRE(program.ok());
+  const Result<Footprint> footprint =
+      backend.measure(program.value(), {.threads = 2}, scratch.arena());
+  REQUIRE(footprint.ok());
+  return footprint.value();
+}
+
+TEST_CASE("16-bit and int8 weights and embeddings of a gigabyte load and run with no second copy") {
+  constexpr std::size_t kGigabyte = std::size_t{1} << 30;
+  constexpr std::size_t kSlack = std::size_t{4} << 20;
+  for (const NamedBackend& named : runnable_backends()) {
+    for (const DType type : {DType::F16, DType::BF16, DType::U8}) {
+      INFO(named.name, ", ", std::string(name_of(type)));
+      const auto columns = static_cast<std::int64_t>(kGigabyte / 4096 / size_of(type));
+      const Footprint footprint = measure_tables(*named.backend, type, {1, columns, 4096});
+      CHECK(footprint.model_host >= 2 * kGigabyte);
+      CHECK(footprint.model_host < 2 * kGigabyte + kSlack);
+      CHECK(footprint.load_scratch < kSlack);
+      CHECK(footprint.policy_host < kSlack);
+    }
+  }
+}
+
 TEST_CASE("the public backend is the widest that the processor runs") {
   CHECK(&widest() == runnable_backends().back().backend);
 }

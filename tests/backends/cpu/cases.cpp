@@ -159,6 +159,36 @@ void add_products(Cases& cases) {
        }});
 }
 
+/// Packed at load if `layout` is whole, and else as the step runs.
+void form_in_blocks(CaseBuilder& test, const MatmulForm& form, DType type, Layout layout) {
+  const Finish finish{.epilogue = {Activation::GeluTanh}, .bias = true, .residual = true};
+  for (const auto& [rows, columns, depth] : {std::array{125, 35, 21}, {2, 565, 19}, {8, 69, 530}}) {
+    const View left = test.input({1, rows, depth}, Layout::Dense, type);
+    form.check(test, form.operands(test, left, columns, layout), finish);
+  }
+}
+
+void add_forms(Cases& cases) {
+  for (const MatmulForm& form : kMatmulForms) {
+    for (const Layout layout : {Layout::Whole, Layout::Ragged}) {
+      const auto build = [=](CaseBuilder& test, DType type) {
+        form_in_blocks(test, form, type, layout);
+      };
+      add_typed(cases, std::array{DType::F32, DType::BF16}, build,
+                "product/%s in every kind of block, %s", form.name, name_of(layout));
+    }
+  }
+  cases.push_back(
+      {"constant/bytes as a table and as a weight", [](CaseBuilder& test) {
+         const MatmulForm form{.scaled = true};
+         const std::vector<View> inputs = form.operands(test, test.input({1, 3, 24}), 70);
+         const View row = test.input({1, 1, 1}, Layout::Dense, DType::I32);
+         test.fill_integers(row, [](const Dims& /*at*/) { return 67; });
+         test.check(Gather{}, {inputs[Matmul::kRight], broadcast(row, {1, 1, 24})});
+         form.check(test, inputs, {});
+       }});
+}
+
 void add_constants(Cases& cases) {
   cases.push_back({"constant/two shapes of panels", [](CaseBuilder& test) {
                      const View weight = test.weight({1, 96, 20}, 30);
@@ -214,6 +244,42 @@ void add_tasks(Cases& cases) {
                       {test.input(shape, Layout::Dense, DType::U8),
                        broadcast(test.weight({1, 1, channels}), shape)});
          }});
+  }
+}
+
+/// Blocks and tasks begin in the middle of runs, and the operands' runs differ.
+void short_runs(CaseBuilder& test, DType type) {
+  const Pointwise rotate = expression({{Opcode::Input, 0},
+                                       {Opcode::Input, 1},
+                                       {Opcode::Multiply, 0, 1},
+                                       {Opcode::Input, 2},
+                                       {Opcode::Input, 3},
+                                       {Opcode::Multiply, 3, 4},
+                                       {Opcode::Add, 2, 5}},
+                                      type);
+  for (const auto& [rows, length] : {std::pair{90, 2}, {40, 7}, {9, 16}, {47, 36}}) {
+    const Dims shape{rows, 5, 2, length};
+    const View halves = slice(test.input({rows, 7, 2, length}, Layout::Dense, type), 1, 1, 5);
+    test.check(rotate,
+               {broadcast(slice(halves, 2, 0, 1), shape),
+                broadcast(test.input({rows, 1, 2, length}, Layout::Transposed), shape),
+                broadcast(test.input({rows, 5, 1, 1}, Layout::Ragged, type), shape),
+                broadcast(test.input({1, 5, 2, length}, Layout::Padded, DType::U8), shape)},
+               Layout::Ragged);
+  }
+}
+
+/// A block of queries spans heads, and a mask's rows lie in place or are gathered.
+void heads_that_share_keys(CaseBuilder& test) {
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  for (const Layout layout : {Layout::Whole, Layout::Transposed}) {
+    const View mask = test.input({2, 1, 19, 37}, layout);
+    test.fill(mask, [](const Dims& at) { return at[3] > at[2] + 9 * at[0] ? kLowest : 0; });
+    const View cache = permute(test.input({2, 37, 5, 8}), {0, 2, 1, 3});
+    test.check(Attention{-0.3f},
+               {permute(test.input({2, 19, 6, 8}), {0, 2, 1, 3}), slice(cache, 1, 1, 2),
+                slice(cache, 1, 3, 2), broadcast(mask, {2, 6, 19, 37})},
+               Layout::Ragged);
   }
 }
 
@@ -325,8 +391,11 @@ std::vector<Case> path_cases() {
   add_unpadded(cases);
   add_direct(cases);
   add_products(cases);
+  add_forms(cases);
   add_constants(cases);
   add_tasks(cases);
+  add_typed(cases, kFloatTypes, short_runs, "tasks/pointwise over short runs");
+  add(cases, heads_that_share_keys, "tasks/attention over heads that share keys");
   add(cases, scatter_over_many_lines, "tasks/scatter");
   add(cases, resize_over_many_rows, "tasks/resize");
   add(cases, reductions_over_many_lines, "tasks/reduce, top-k and gather");
