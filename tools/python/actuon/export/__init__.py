@@ -8,6 +8,8 @@ from actuon import Error
 __all__ = ["export_policy"]
 
 _DTYPES = ("fp32", "fp16", "bf16")
+_WEIGHTS = ("int8",)
+_DEFAULT_MAX_ERROR = 0.1
 
 
 def export_policy(
@@ -16,6 +18,8 @@ def export_policy(
     *,
     task: str | None = None,
     dtype: str = "fp32",
+    weights: str | None = None,
+    max_error: float | None = None,
     progress: Callable[[str], object] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     without_cameras: Sequence[str] = (),
@@ -29,18 +33,30 @@ def export_policy(
             takes any at run time. A policy that reads no text refuses it.
         dtype: The type of the weights and inputs of matmul, convolution and attention: "fp32",
             "fp16" or "bf16". Sums are always float32.
+        weights: "int8" stores the weights of linear layers and embeddings as bytes, with a scale
+            for each output channel. By default they have the type `dtype`.
+        max_error: With "int8", how far an action may be from that of the original weights, in
+            normalised units. The default is 0.1.
         progress: Called with a line of text at each stage.
         tokenizer: A folder with the tokenizer, in place of the one that the checkpoint names.
         without_cameras: The checkpoint's cameras that the robot does not have.
 
     Raises:
-        actuon.Error: The checkpoint is faulty, it overflows "fp16", or the bundle could not
-            reproduce it.
+        actuon.Error: The checkpoint is faulty, it overflows "fp16", "int8" costs more than
+            `max_error`, or the bundle could not reproduce it.
     """
     if dtype not in _DTYPES:
         raise Error(f"dtype: expected 'fp32', 'fp16' or 'bf16', got {dtype!r}")
     if isinstance(without_cameras, str):
         raise Error(f"without_cameras: expected a list of names, got {without_cameras!r}")
+    if weights is not None and weights not in _WEIGHTS:
+        raise Error(f"weights: expected 'int8' or None, got {weights!r}")
+    if max_error is not None and weights is None:
+        raise Error(f"max_error: expected none without int8 weights, got {max_error}")
+    if max_error is not None and not max_error > 0:
+        raise Error(f"max_error: expected a positive number, got {max_error}")
+    if weights is not None and max_error is None:
+        max_error = _DEFAULT_MAX_ERROR
     report = progress or (lambda line: None)
 
     # These imports take seconds, which `actuon-export --help` should not pay.
@@ -49,4 +65,5 @@ def export_policy(
         from actuon.export import stages
     except ModuleNotFoundError as error:
         raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
-    stages.run(checkpoint, output, task, dtype, report, tokenizer, without_cameras)
+    options = stages.Options(task, dtype, tokenizer, without_cameras, max_error)
+    stages.run(checkpoint, output, options, report)

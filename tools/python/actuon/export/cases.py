@@ -13,6 +13,7 @@ from actuon import Error, Policy
 from actuon._compiler import TestCall, TestCase
 from actuon.export.choices import Script, script_without_near_ties
 from actuon.export.draws import Draw, Noise, recording
+from actuon.export.effort import Effort
 from actuon.export.errors import explained
 from actuon.export.original import Leftover, Original
 from actuon.export.samples import Observation
@@ -34,11 +35,8 @@ _SIXTEEN_BIT_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 # Each backend draws its own rounding noise, which may be of twice the yardstick's size. The rest is
 # for the luck of one draw's largest value.
 _TOLERANCE_PER_SIXTEEN_BIT_ROUNDING = 3
-# A chunk's errors move together, so comparing two noises takes more chunks than a bundle carries.
-_SIXTEEN_BIT_OBSERVATIONS = 8
 # The check vouches for an input if one of a few changes moves the actions by this many limits.
 _LEAST_SENSITIVITY = 10
-_SENSITIVITY_TRIALS = 3
 
 # Every chunk is paid for at each replay, and every observation in the file's size.
 _OBSERVATIONS = 2
@@ -55,8 +53,8 @@ class Answers:
     Where the policy has them, the chunks' tasks take turns, and every second chunk is guided.
     """
 
-    def __init__(self, original: Original, dtype: str, script: Script | None = None) -> None:
-        count = _SIXTEEN_BIT_OBSERVATIONS if dtype in _SIXTEEN_BIT_TYPES else _OBSERVATIONS
+    def __init__(self, original: Original, effort: Effort, script: Script | None = None) -> None:
+        self.effort, count = effort, effort.observations
         script = script or Script([original.sample(seed) for seed in range(count)], [[]] * count)
         self.observations, self._given_noise = script
         # The episode goes on into a second chunk, with another observation, if that is soon.
@@ -84,7 +82,22 @@ class Answers:
         rounding = _SIXTEEN_BIT_TYPES.get(dtype, torch.float32)
         count = len(self.observations)
         script = script_without_near_ties(original, trace, rounding, count, self.shown)
-        return Answers(original, dtype, script)
+        return Answers(original, self.effort, script)
+
+    def chunks_again(self, original: Original) -> NDArray[np.float32]:
+        """With the same inputs and draws, from a policy whose weights have changed."""
+
+        def chunk(index: int, earlier: Sequence[_Actions]) -> _Actions:
+            original.task = self.tasks[index]
+            return original.predict_chunk(self.observations[index], self.leftovers[index])
+
+        self._generator.manual_seed(0)
+        with explained("LeRobot cannot run this checkpoint"):
+            original.reset()
+            chunks, _ = self._play(chunk, range(len(self.observations)))
+            original.task = self.tasks[0]
+            original.reset()
+        return chunks
 
     def check_draws(self, traced: Sequence[Draw]) -> None:
         """Refuses a trace that does not draw what LeRobot drew, in its order and shapes."""
@@ -143,24 +156,28 @@ class Answers:
 class Cases:
     """LeRobot's answers, with a tolerance that follows from how much of them is rounding."""
 
-    def __init__(self, answers: Answers, trace: Trace, spreads: Sequence[float]) -> None:
+    def __init__(
+        self, answers: Answers, trace: Trace, spreads: Sequence[float], in_float64: bool = True
+    ) -> None:
         self._answers = answers
         self._spreads = np.array(spreads)
         self._stored = answers.observations[:_OBSERVATIONS]
-        self._stored_chunks = answers.chunks[:_OBSERVATIONS]
+        self._first = answers.effort.first_stored_chunk
+        self._stored_chunks = answers.chunks[self._first : _OBSERVATIONS]
+        self._bundle_chunks: NDArray[np.float32] | None = None
+        in_float32 = partial(trace.evaluate_rounded, dtype=torch.float32)
+        evaluate = trace.evaluate_in_float64 if in_float64 else in_float32
+        inputs = itertools.islice(answers.chunk_inputs(), self._first, _OBSERVATIONS)
         carried: dict[str, torch.Tensor] = {}
         self._exact_chunks = np.stack(
-            [
-                trace.evaluate_in_float64(window, noise, carried).numpy()
-                for window, noise in itertools.islice(answers.chunk_inputs(), _OBSERVATIONS)
-            ]
+            [evaluate(window, noise=noise, carried=carried).numpy() for window, noise in inputs]
         )
         rounding = self._largest(self._stored_chunks - self._exact_chunks)
         if not rounding <= _MOST_ROUNDING:
             raise Error(
-                f"LeRobot is {rounding:.2e} from the traced graph in float64; expected at most "
-                f"{_MOST_ROUNDING}. Either the trace misses something, or float32 cannot resolve "
-                "this policy's actions"
+                f"LeRobot is {rounding:.2e} from the traced graph in "
+                f"float{64 if in_float64 else 32}; expected at most {_MOST_ROUNDING}. Either the "
+                "trace misses something, or float32 cannot resolve this policy's actions"
             )
         self.tolerance = max(LIMIT, _TOLERANCE_PER_ROUNDING * rounding)
 
@@ -171,7 +188,7 @@ class Cases:
         answers = self._answers
         chunks = [
             self._call("predict_chunk", index, chunk, answers.chunk_noise[index])
-            for index, chunk in enumerate(self._stored_chunks)
+            for index, chunk in enumerate(self._stored_chunks, self._first)
         ]
         steps = [
             self._call("step", index, action, noise)
@@ -188,7 +205,8 @@ class Cases:
         """Describes the bundle's errors against LeRobot, or raises if they are too large."""
         largest = policy.verify().max_error
         if largest > LIMIT:
-            ours = self._rms(self._chunks_of(policy) - self._exact_chunks)
+            chunks = self.chunks_of(policy)[self._first : _OBSERVATIONS]
+            ours = self._rms(chunks - self._exact_chunks)
             theirs = self._rms(self._stored_chunks - self._exact_chunks)
             if not ours <= _ROUNDING_ALLOWANCE * theirs:
                 raise Error(
@@ -198,13 +216,16 @@ class Cases:
                 )
         return [self._describe(largest)]
 
+    def chunks_of(self, policy: Policy) -> NDArray[np.float32]:
+        """The bundle's, on all the observations. They are computed once."""
+        if self._bundle_chunks is None:
+            policy.reset()
+            indices = range(len(self._answers.chunks))
+            self._bundle_chunks = np.stack([self._answers.chunk_of(policy, i) for i in indices])
+        return self._bundle_chunks
+
     def _describe(self, largest: float) -> str:
         return f"largest error {largest:.1e} in normalised units, tolerance {self.tolerance:.1e}"
-
-    def _chunks_of(self, policy: Policy) -> NDArray[np.float32]:
-        policy.reset()
-        answers = self._answers
-        return np.stack([answers.chunk_of(policy, index) for index in range(len(answers.chunks))])
 
     def _rms(self, differences: NDArray[np.floating]) -> float:
         return float(np.sqrt(np.mean((differences / self._spreads) ** 2)))
@@ -239,7 +260,7 @@ class SixteenBitCases(Cases):
     def __init__(
         self, answers: Answers, trace: Trace, spreads: Sequence[float], dtype: str
     ) -> None:
-        super().__init__(answers, trace, spreads)
+        super().__init__(answers, trace, spreads, answers.effort.always_in_float64)
         self._dtype = dtype
         element = _SIXTEEN_BIT_TYPES[dtype]
         carried: dict[str, torch.Tensor] = {}
@@ -258,7 +279,7 @@ class SixteenBitCases(Cases):
         )
 
     def check(self, policy: Policy) -> list[str]:
-        chunks = self._chunks_of(policy)
+        chunks = self.chunks_of(policy)
         error = self._rms(chunks - self._answers.chunks)
         if not error <= self._rms_limit:
             raise Error(
@@ -273,6 +294,10 @@ class SixteenBitCases(Cases):
 
     def _faint_inputs(self, policy: Policy, first_chunk: NDArray[np.float32]) -> Iterator[str]:
         """Names each input whose effect does not stand clear of the rounding noise."""
+        most_trials = self._answers.effort.sensitivity_trials
+        if most_trials == 0:
+            yield "how far each input moves the actions is not measured for so large a policy"
+            return
         first, *others = self._answers.observations
         task, *other_tasks = dict.fromkeys(self._answers.tasks)
         trials = {name: [(first | {name: other[name]}, task) for other in others] for name in first}
@@ -280,7 +305,7 @@ class SixteenBitCases(Cases):
             trials["the task"] = [(first, other) for other in other_tasks]
         for name, changes in trials.items():
             effect = 0.0
-            for observation, its_task in changes[:_SENSITIVITY_TRIALS]:
+            for observation, its_task in changes[:most_trials]:
                 policy.reset(task=its_task)
                 changed = policy.predict_chunk(observation, self._answers.chunk_noise[0])
                 effect = max(effect, self._rms(changed - first_chunk) / self._rms_limit)

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,15 @@ from safetensors.torch import load_file
 
 from actuon import Error
 from actuon.export.errors import explained
+from actuon.export.packed import Packed
+from actuon.export.parameters import identity, replace_weights, without_weights
 from actuon.export.recipe import Recipe, find_recipe
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.safetensors"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MOST_NAMES_LISTED = 5
+_NARROW_TYPES = (torch.float16, torch.bfloat16)
 
 
 def locate(checkpoint: str | os.PathLike[str]) -> Path:
@@ -56,36 +60,73 @@ def load_recipe(folder: Path) -> Recipe:
 
 
 def load_policy(folder: Path, recipe: Recipe) -> PreTrainedPolicy:
-    """Unlike LeRobot's `from_pretrained`, refuses weights that are not exactly the policy's."""
-    # Initialising the modules draws random numbers, which the caller may be counting on.
-    with explained("LeRobot cannot build this policy"), torch.random.fork_rng(devices=[]):
+    """Unlike LeRobot's `from_pretrained`, refuses weights that are not exactly the policy's.
+
+    They stay in a map of the file, and count as float32 whichever float type it has them in.
+    """
+    # Building the modules may draw random numbers, which the caller may be counting on.
+    with (
+        explained("LeRobot cannot build this policy"),
+        torch.random.fork_rng(devices=[]),
+        without_weights(),
+    ):
         policy = recipe.make_policy()
     path = folder / _WEIGHTS
     with explained(f"cannot read {path}"):
-        weights = load_file(path)
+        saved = load_file(path)
 
-    expected = policy.state_dict()
+    names = recipe.weight_names(policy, saved)
+    expected = policy.state_dict(keep_vars=True)
     # A tensor that several modules share is saved under one of its names.
-    loaded = {_identity(expected[name]) for name in expected.keys() & weights.keys()}
-    if missing := [name for name in expected if _identity(expected[name]) not in loaded]:
+    loaded = {identity(expected[name]) for name in expected.keys() & names.keys()}
+    if missing := [name for name in expected if identity(expected[name]) not in loaded]:
         raise Error(f"{path} lacks weights that {_CONFIG} calls for: {_listed(missing)}")
-    if extra := weights.keys() - expected.keys():
+    if extra := names.keys() - expected.keys():
         raise Error(f"{path} has weights that {_CONFIG} has no place for: {_listed(extra)}")
-    for name, weight in weights.items():
-        if weight.shape != expected[name].shape:
-            raise Error(
-                f"weight {name}: expected shape {list(expected[name].shape)}, "
-                f"got {list(weight.shape)}"
-            )
-        if not weight.isfinite().all():
-            raise Error(f"weight {name}: expected finite values, got NaN or infinity")
-
-    policy.load_state_dict(weights, strict=False)
-    return policy.eval().requires_grad_(False)
+    replace_weights(
+        policy,
+        {
+            identity(expected[name]): _checked(saved_name, saved[saved_name], expected[name])
+            for name, saved_name in names.items()
+        },
+    )
+    return policy.eval()
 
 
-def _identity(tensor: torch.Tensor) -> tuple[object, ...]:
-    return tensor.data_ptr(), tensor.shape, tensor.stride()
+@contextmanager
+def unchanged(folder: Path) -> Iterator[None]:
+    """Raises at the end if the weights' file has changed, since a map of it would have too."""
+    path = (folder / _WEIGHTS).resolve()
+    before = _version_of(path)
+    try:
+        yield
+    finally:
+        if _version_of(path) != before:
+            raise Error(f"{path} changed during the export; export again when it is complete")
+
+
+def _version_of(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _checked(name: str, weight: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
+    if weight.shape != expected.shape:
+        raise Error(
+            f"weight {name}: expected shape {list(expected.shape)}, got {list(weight.shape)}"
+        )
+    stays_narrow = expected.is_meta and weight.ndim > 1 and weight.dtype in _NARROW_TYPES
+    if not stays_narrow and weight.is_floating_point():
+        weight = weight.to(torch.float32)
+    # A NaN is both extremes, and finding those needs no second tensor.
+    if weight.numel() and not torch.stack(torch.aminmax(weight)).isfinite().all():
+        raise Error(f"weight {name}: expected finite values, got NaN or infinity")
+    if stays_narrow:
+        return Packed(weight)
+    return weight.to(torch.float32 if expected.dtype in _NARROW_TYPES else expected.dtype)
 
 
 def _listed(names: Collection[str]) -> str:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from actuon import Error
-from actuon.export import _DTYPES, export_policy
+from actuon.export import _DEFAULT_MAX_ERROR, _DTYPES, _WEIGHTS, export_policy
 from actuon.export.recipes import policy_types
 
 _DESCRIPTION = "Turns a LeRobot checkpoint into one bundle file, and checks it against LeRobot."
@@ -30,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments.output,
             task=arguments.task,
             dtype=arguments.dtype,
+            weights=arguments.weights,
+            max_error=arguments.max_error,
             progress=lambda line: print(line, flush=True),
             tokenizer=arguments.tokenizer,
             without_cameras=arguments.without_cameras,
@@ -82,6 +84,18 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         default="fp32",
         help="the type of the weights and inputs of matmul, convolution and attention",
     )
+    parser.add_argument(
+        "--weights",
+        choices=_WEIGHTS,
+        help="store the weights of linear layers and embeddings as bytes",
+    )
+    parser.add_argument(
+        "--max-error",
+        type=float,
+        metavar="ERROR",
+        help="with --weights int8: how far an action may be from that of the original weights, in "
+        f"normalised units (default: {_DEFAULT_MAX_ERROR})",
+    )
     parser.add_argument("--list", action="store_true", help="print the supported policy types")
 
     arguments = parser.parse_args(argv)
@@ -89,4 +103,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     missing = [flag for flag, value in given.items() if not value]
     if missing and not arguments.list:
         parser.error(f"the following arguments are required: {', '.join(missing)}")
+    if arguments.max_error is not None and arguments.weights is None:
+        parser.error("argument --max-error: expected it only with --weights int8")
+    if arguments.max_error is not None and not arguments.max_error > 0:
+        parser.error(f"argument --max-error: expected a positive number, got {arguments.max_error}")
     return arguments

@@ -12,6 +12,7 @@ from actuon._compiler import Builder, Compiled, Value
 from actuon.export.loops import Drawn, Instruction, Pick
 from actuon.export.operators import OPERATORS, SHAPE_READERS
 from actuon.export.operators.calls import build_call, is_empty
+from actuon.export.packed import constant_of, moved
 from actuon.export.sources import source_of
 from actuon.export.trace import Trace, run_node
 
@@ -19,11 +20,16 @@ _UNINITIALISED = {torch.ops.aten.empty.memory_format, torch.ops.aten.empty_like.
 
 
 def compile_trace(
-    trace: Trace, input_names: Sequence[str], dtype: str = "fp32", history: int = 1
+    trace: Trace,
+    input_names: Sequence[str],
+    dtype: str = "fp32",
+    history: int = 1,
+    weights: str = "float",
 ) -> Compiled:
     """Compiles a trace whose uint8 inputs are RGB frames, and whose result is the chunk.
 
-    With a history, the ticks are the first axis of each input.
+    With a history, the ticks are the first axis of each input. The result refers to the trace's
+    weights.
     """
     lowering = _Lowering(trace)
     try:
@@ -31,11 +37,13 @@ def compile_trace(
         for node, name in zip(features, input_names, strict=True):
             lowering.add_input(node, name, history)
         lowering.add_episode(trace)
-        for instruction in trace.instructions:
+        for instruction, spent in trace.lifetimes():
             lowering.follow(instruction)
+            for node in spent:
+                lowering.known.pop(node, None)
         for name, _, after in trace.carried:
             lowering.builder.carry(name, lowering.value_of(after))
-        return lowering.builder.compile(lowering.value_of(trace.result), dtype)
+        return lowering.builder.compile(lowering.value_of(trace.result), dtype, weights)
     except _compiler.Error as error:
         raise Error(f"cannot compile the policy: {error}") from error
 
@@ -83,7 +91,8 @@ class _Lowering:
     def add_call(self, node: fx.Node) -> None:
         if self._is_constant(node):
             arguments = fx.node.map_arg((node.args, node.kwargs), self._tensor_of)
-            self.known[node] = run_node(node, *arguments)
+            packed = moved(node.target, *arguments)
+            self.known[node] = run_node(node, *arguments) if packed is None else packed
             if node.target in _UNINITIALISED:
                 self.known[node].zero_()
         elif node.target is operator.getitem:
@@ -93,8 +102,7 @@ class _Lowering:
 
     def value_of(self, node: fx.Node) -> Any:
         if node not in self.built:
-            # PyTorch too converts an integer or boolean constant where it meets a float.
-            self.built[node] = self.builder.constant(self.known[node].to(torch.float32).numpy())
+            self.built[node] = constant_of(self.builder, self.known[node])
         return self.built[node]
 
     def _pick(self, node: fx.Node, whole: fx.Node, row: int | None) -> None:

@@ -20,6 +20,7 @@ from actuon import Error
 from actuon.export import checkpoint, guidance, processors, samples
 from actuon.export.cameras import missing_cameras
 from actuon.export.errors import explained
+from actuon.export.parameters import copy_weights
 from actuon.export.pretrained import Pretrained
 from actuon.export.prompting import prompting_of
 from actuon.export.recipe import Batch
@@ -64,8 +65,12 @@ class Original:
         task: str | None = None,
         tokenizer: str | os.PathLike[str] | None = None,
         without_cameras: Collection[str] = (),
+        mapped: bool = False,
     ) -> None:
-        """With a `task`, the bundle is to take no other."""
+        """With a `task`, the bundle is to take no other.
+
+        `mapped` weights take no memory of their own, but the checkpoint must stay as it is.
+        """
         self.recipe = checkpoint.load_recipe(folder)
         config, reads_text = self.recipe.config, self.recipe.reads_text
         for name, given in {"task": task, "tokenizer": tokenizer}.items():
@@ -100,6 +105,8 @@ class Original:
         self.task = self.prompting.sample_tasks[0] if self.prompting else None
         """That of the following calls."""
         self.policy = checkpoint.load_policy(folder, self.recipe)
+        if not mapped:
+            copy_weights(self.policy)
 
     def sample(self, seed: int) -> Observation:
         """An observation, in the order of `inputs`."""

@@ -1,21 +1,25 @@
 """An export from start to finish."""
 
+import gc
 import importlib.metadata
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from actuon import Error, Policy, _compiler
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
-from actuon.export.checkpoint import locate
+from actuon.export.checkpoint import locate, unchanged
 from actuon.export.choices import makes_choices
+from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
 from actuon.export.lowering import compile_trace
 from actuon.export.original import Original
 from actuon.export.output import replacing
+from actuon.export.quantisation import Quantisation, Unquantised
 from actuon.export.trace import Trace
 from actuon.export.wrapper import trace_of
 
@@ -23,66 +27,118 @@ from actuon.export.wrapper import trace_of
 _CHECK_TIMEOUT = 600.0
 _KEY_OF_SUPPLIED_DRAWS = np.array([0, 0, 0, 0, 1], np.int32)
 
+_Report = Callable[[str], object]
+
+
+class Options(NamedTuple):
+    """The arguments of `export_policy`."""
+
+    task: str | None
+    dtype: str
+    tokenizer: str | os.PathLike[str] | None
+    without_cameras: Sequence[str]
+    max_error: float | None
+    """Set for int8 weights, and only then."""
+
 
 def run(
     checkpoint: str | os.PathLike[str],
     output: str | os.PathLike[str],
-    task: str | None,
-    dtype: str,
-    report: Callable[[str], object],
-    tokenizer: str | os.PathLike[str] | None = None,
-    without_cameras: Sequence[str] = (),
+    options: Options,
+    report: _Report,
 ) -> None:
     with replacing(Path(output)) as temporary:
         report(f"Loading {checkpoint}")
-        original = Original(
-            locate(checkpoint), task=task, tokenizer=tokenizer, without_cameras=without_cameras
-        )
-        for feature in original.inputs:
-            element = "uint8" if feature.is_image else "float32"
-            report(f"  {feature.name}: {element} {list(feature.shape)}")
-        for name in original.unread_features:
-            cause = "the policy does not read it"
-            if name in original.missing_cameras:
-                cause = "the robot does not have it"
-            report(f"  {name}: left out, as {cause}")
-        if original.prompting:
-            report(f"  task: {original.prompting.describe()}")
-
-        report("Running LeRobot on test observations")
-        answers = Answers(original, dtype)
-
-        report("Tracing")
-        trace = trace_of(original)
-        answers.check_draws(trace.draws)
-
-        report(f"Compiling {len(trace.calls)} nodes")
-        names = [feature.name for feature in original.inputs]
-        compiled = compile_trace(trace, names, dtype, answers.history)
-        report(f"  {len(compiled.steps)} steps a chunk")
-
-        if makes_choices(trace):
-            report("Looking for test observations without near-ties")
-            answers = answers.without_near_ties(original, trace, dtype)
-
-        if dtype == "fp16":
-            report("Looking for overflow")
-            _check_overflow(compiled, answers, trace)
-
-        spreads = [joint.spread for joint in original.joints]
-        if dtype == "fp32":
-            report("Measuring rounding against float64")
-            cases = Cases(answers, trace, spreads)
-        else:
-            report(f"Measuring rounding against float64, and to {dtype}")
-            cases = SixteenBitCases(answers, trace, spreads, dtype)
+        folder = locate(checkpoint)
+        with unchanged(folder):
+            cases, unquantised = _build(folder, temporary, options, report)
+        # A traced graph is full of cycles, which would keep PyTorch's weights beside the bundle's.
+        gc.collect()
 
         report("Checking the bundle against LeRobot")
-        _write(temporary, compiled, original, cases)
-        for line in _check(temporary, cases):
+        for line in _check(temporary, cases, unquantised):
             report(f"  {line}")
         size = temporary.stat().st_size
     report(f"Wrote {output}: {size / 1e6:.2f} MB")
+
+
+def _build(
+    folder: Path, path: Path, options: Options, report: _Report
+) -> tuple[Cases, Unquantised | None]:
+    """Writes the bundle, and gives what it is to be checked against, which holds no weights."""
+    dtype = options.dtype
+    original = _load(folder, options, report)
+
+    quantisation = None
+    if options.max_error is not None:
+        report("Tracing, and quantising")
+        quantisation = Quantisation(original.policy, trace_of(original))
+        report(f"  {quantisation.count:,} weights of linear layers and embeddings are now int8")
+
+    report("Running LeRobot on test observations")
+    answers = Answers(original, effort_for(original, dtype != "fp32" or quantisation is not None))
+
+    if quantisation is None:
+        report("Tracing")
+    trace = quantisation.trace if quantisation else trace_of(original)
+    answers.check_draws(trace.draws)
+
+    report(f"Compiling {len(trace.calls)} nodes")
+    names = [feature.name for feature in original.inputs]
+    weights = "int8" if quantisation else "float"
+    compiled = compile_trace(trace, names, dtype, answers.history, weights)
+    report(f"  {len(compiled.steps)} steps a chunk")
+    sizes = (f"{size / 1e6:.2f} MB of {name}" for name, size in compiled.constant_bytes.items())
+    report(f"  constants: {', '.join(sizes) or 'none'}")
+
+    if makes_choices(trace):
+        report("Looking for test observations without near-ties")
+        answers = answers.without_near_ties(original, trace, dtype)
+
+    spreads = [joint.spread for joint in original.joints]
+    unquantised = None
+    if quantisation is not None and options.max_error is not None:
+        report("Running LeRobot with the original weights")
+        with quantisation.undone():
+            unquantised = Unquantised(answers.chunks_again(original), spreads, options.max_error)
+        report(f"  int8 weights alone: {unquantised.describe(answers.chunks)}")
+
+    if dtype == "fp16":
+        report("Looking for overflow")
+        _check_overflow(compiled, answers, trace)
+
+    if dtype == "fp32":
+        report("Measuring rounding against float64")
+        cases = Cases(answers, trace, spreads)
+    else:
+        report(f"Measuring rounding to float32, and to {dtype}")
+        cases = SixteenBitCases(answers, trace, spreads, dtype)
+
+    report("Writing the bundle")
+    metadata = unquantised.metadata(answers.chunks) if unquantised else {}
+    _write(path, compiled, original, cases, metadata)
+    return cases, unquantised
+
+
+def _load(folder: Path, options: Options, report: _Report) -> Original:
+    original = Original(
+        folder,
+        task=options.task,
+        tokenizer=options.tokenizer,
+        without_cameras=options.without_cameras,
+        mapped=True,
+    )
+    for feature in original.inputs:
+        element = "uint8" if feature.is_image else "float32"
+        report(f"  {feature.name}: {element} {list(feature.shape)}")
+    for name in original.unread_features:
+        cause = "the policy does not read it"
+        if name in original.missing_cameras:
+            cause = "the robot does not have it"
+        report(f"  {name}: left out, as {cause}")
+    if original.prompting:
+        report(f"  task: {original.prompting.describe()}")
+    return original
 
 
 def _check_overflow(compiled: _compiler.Compiled, answers: Answers, trace: Trace) -> None:
@@ -101,8 +157,18 @@ def _check_overflow(compiled: _compiler.Compiled, answers: Answers, trace: Trace
         raise Error(f"on the test observations, {error}") from error
 
 
-def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: Cases) -> None:
+def _write(
+    path: Path,
+    compiled: _compiler.Compiled,
+    original: Original,
+    cases: Cases,
+    metadata: dict[str, str],
+) -> None:
     playback = original.recipe.playback()
+    versions = {
+        f"{package}_version": importlib.metadata.version(package)
+        for package in ("actuon", "lerobot", "torch")
+    }
     prompting, guidance = original.prompting, original.recipe.guidance()
     try:
         compiled.write(
@@ -115,10 +181,7 @@ def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: 
             actions_per_chunk=playback.actions_per_chunk,
             playback="queue" if playback.ensemble_coefficient is None else "ensemble",
             ensemble_coefficient=playback.ensemble_coefficient or 0.0,
-            metadata=[
-                (f"{package}_version", importlib.metadata.version(package))
-                for package in ("actuon", "lerobot", "torch")
-            ],
+            metadata=list((versions | metadata).items()),
             blobs=cases.blobs(),
             cases=cases.embedded(),
             text=prompting.section if prompting else b"",
@@ -129,10 +192,14 @@ def _write(path: Path, compiled: _compiler.Compiled, original: Original, cases: 
         raise Error(f"cannot write the bundle: {error}") from error
 
 
-def _check(path: Path, cases: Cases) -> list[str]:
+def _check(path: Path, cases: Cases, unquantised: Unquantised | None) -> list[str]:
     threads = torch.get_num_threads()
     try:
         with Policy(path, backend="cpu", threads=threads, timeout=_CHECK_TIMEOUT) as policy:
-            return cases.check(policy)
+            lines = cases.check(policy)
+            if unquantised is not None:
+                errors = unquantised.describe(cases.chunks_of(policy))
+                lines.append(f"against the original weights: {errors}")
+            return lines
     except Error as error:
         raise Error(f"the new bundle failed its check, and was discarded: {error}") from error

@@ -1,7 +1,9 @@
 """Captures a module as a graph of ATen operators that mutate nothing."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -16,11 +18,19 @@ from actuon.export.errors import explained
 from actuon.export.loops import Drawn, Instruction, Pick, unroll
 from actuon.export.markers import marking
 from actuon.export.mutation import remove_mutation
-from actuon.export.operators import PRODUCTS
+from actuon.export.operators import PRODUCTS, SHAPE_READERS
+from actuon.export.packed import LOOKUPS
+from actuon.export.parameters import identity, traceable
 from actuon.export.products import SpellingOutProducts
 from actuon.export.scalar_indices import KeepingScalarIndices
 from actuon.export.side_inputs import SideInputs
 from actuon.export.sources import above_the_tracer, recording_sources
+
+_EMBEDDING = torch.ops.aten.embedding.default
+# The compiler gives a table of this many rows the 16-bit type.
+_LEAST_VOCABULARY = 1024
+# Converting a weight for each of a hundred iterations would take longer than using it.
+_MOST_KEPT_BYTES = 2 << 30
 
 Amend = Callable[[fx.Node, dict[fx.Node, Any]], None]
 """Is given each call's node and the values so far, among which it may replace the node's."""
@@ -59,11 +69,13 @@ class Trace:
 
         `carried` is empty at the start of an episode, and is updated.
         """
+        widened = _Converted(self, _widen)
 
         def run(node: fx.Node, values: dict[fx.Node, Any]) -> Any:
-            # In place, so that a loop widens each weight once.
-            values.update({operand: _widen(values[operand]) for operand in node.all_input_nodes})
-            return run_node(node, *fx.node.map_aggregate(_arguments(node, values), _widen))
+            if node.target in LOOKUPS:
+                return _widen(run_node(node, *_arguments(node, values)))
+            arguments = fx.node.map_arg((node.args, node.kwargs), partial(widened.of, values))
+            return run_node(node, *fx.node.map_aggregate(arguments, _widen))
 
         return self._evaluate(inputs, noise, carried, amend, run)
 
@@ -76,22 +88,41 @@ class Trace:
         amend: Amend | None = None,
     ) -> Tensor:
         """The yardstick for 16 bits: float32, but with each product's factors rounded."""
-        rounded_weights: dict[object, Tensor] = {}
-
-        def factor(operand: object, value: Tensor) -> Tensor:
-            if operand not in self.weights:
-                return _round(value, dtype)
-            if operand not in rounded_weights:
-                rounded_weights[operand] = _round(value, dtype)
-            return rounded_weights[operand]
+        rounded, varying = _Converted(self, partial(_round, dtype=dtype)), self.varying()
 
         def run(node: fx.Node, values: dict[fx.Node, Any]) -> Any:
             args, kwargs = _arguments(node, values)
             if node.target in PRODUCTS:
-                args = [*map(factor, node.args[:2], args[:2]), *args[2:]]
-            return run_node(node, args, kwargs)
+                args = [*fx.node.map_arg(node.args[:2], partial(rounded.of, values)), *args[2:]]
+            result = run_node(node, args, kwargs)
+            reads_vocabulary = node.target is _EMBEDDING and len(args[0]) >= _LEAST_VOCABULARY
+            return _round(result, dtype) if reads_vocabulary and node in varying else result
 
         return self._evaluate(inputs, noise, carried, amend, run)
+
+    def varying(self) -> set[fx.Node]:
+        """The nodes that an input, a carried tensor or a draw reaches."""
+        nodes = {*self.inputs, *(tensor.before for tensor in self.carried)}
+        for each in self.instructions:
+            is_reached = not nodes.isdisjoint(each.operands)
+            if isinstance(each, Drawn) or (is_reached and each.node.target not in SHAPE_READERS):
+                nodes.add(each.node)
+        return nodes
+
+    def lifetimes(self) -> Iterator[tuple[Instruction, list[fx.Node]]]:
+        """Each instruction, with the operands that nothing needs after it."""
+        results = {self.result, *(tensor.after for tensor in self.carried)}
+        last_read = {
+            operand: position
+            for position, instruction in enumerate(self.instructions)
+            for operand in instruction.operands
+            if operand not in results
+        }
+        for position, instruction in enumerate(self.instructions):
+            yield (
+                instruction,
+                [each for each in instruction.operands if last_read.get(each) == position],
+            )
 
     def _evaluate(
         self,
@@ -105,14 +136,7 @@ class Trace:
         values = self.weights | dict(zip(self.inputs, inputs, strict=True))
         for name, before, _ in self.carried:
             values[before] = carried.get(name, torch.zeros(before.meta["val"].shape))
-        results = {self.result, *(tensor.after for tensor in self.carried)}
-        last_read = {
-            operand: position
-            for position, instruction in enumerate(self.instructions)
-            for operand in instruction.operands
-            if operand not in results
-        }
-        for position, instruction in enumerate(self.instructions):
+        for instruction, spent in self.lifetimes():
             if isinstance(instruction, Drawn):
                 values[instruction.node] = noise[instruction.number]
             elif isinstance(instruction, Pick):
@@ -122,11 +146,30 @@ class Trace:
                 values[instruction.node] = run(instruction.node, values)
                 if amend is not None:
                     amend(instruction.node, values)
-            for operand in instruction.operands:
-                if last_read.get(operand) == position:
-                    del values[operand]
+            for operand in spent:
+                del values[operand]
         carried.update({name: values[after] for name, _, after in self.carried})
         return values[self.result]
+
+
+class _Converted:
+    """Converts each value as it is read. Only weights that a loop reads again are kept."""
+
+    def __init__(self, trace: Trace, convert: Callable[[Any], Any]) -> None:
+        reads = Counter(operand for each in trace.instructions for operand in each.operands)
+        self._reread = {node for node in trace.weights if reads[node] > len(node.users)}
+        self._convert = convert
+        self._kept: dict[fx.Node, Tensor] = {}
+        self._spare_bytes = _MOST_KEPT_BYTES
+
+    def of(self, values: dict[fx.Node, Any], node: fx.Node) -> Any:
+        if node in self._kept:
+            return self._kept[node]
+        value = self._convert(values[node])
+        if node in self._reread and value.nbytes <= self._spare_bytes:
+            self._kept[node] = value
+            self._spare_bytes -= value.nbytes
+        return value
 
 
 def capture(
@@ -143,6 +186,7 @@ def capture(
         # The recorder of sources goes last, to see each random call before it is replaced.
         with (
             torch.no_grad(),
+            traceable(module) as packed,
             marking() as marks,
             above_the_tracer(module, _SkippingIdleGradSwitches()),
             above_the_tracer(module, KeepingScalarIndices()),
@@ -161,7 +205,8 @@ def capture(
         if spec.kind is InputKind.USER_INPUT:
             traced_inputs.append(node)
         elif node.users:
-            weights[node] = stored[spec.target].detach()
+            weight = stored[spec.target].detach()
+            weights[node] = packed.get(identity(weight), weight)
     calls = _calls_behind([result, *afters])
     return Trace(
         inputs=traced_inputs[: len(inputs)],
@@ -224,6 +269,8 @@ def _calls_behind(results: Sequence[fx.Node]) -> list[fx.Node]:
 def _round(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """Keeps a value that is too large. The compiler may fold it away, and otherwise refuses it."""
     rounded = tensor.to(dtype).to(tensor.dtype)
+    if dtype is torch.float32 or rounded.sum().isfinite():
+        return rounded
     return torch.where(rounded.isinf(), tensor, rounded)
 
 
