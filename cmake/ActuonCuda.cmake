@@ -6,7 +6,7 @@ set(ACTUON_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO (if 
 
 set(ACTUON_CUDA_MAJOR "" CACHE STRING "The major version that nvcc must have; empty for any")
 set(ACTUON_NVCC_HOST_COMPILER "" CACHE FILEPATH "The compiler that nvcc preprocesses with")
-option(ACTUON_CUDA_COMPRESS "Compress the embedded PTX" OFF)
+option(ACTUON_CUDA_COMPRESS "Compress the embedded PTX and cubins" OFF)
 
 # A cubin runs only on a driver of its toolkit's major version or a later one.
 function(actuon_check_nvcc)
@@ -122,12 +122,12 @@ function(actuon_fatbin output source)
       list(APPEND targets "-gencode=arch=compute_${ptx},code=[compute_${ptx}${codes_${ptx}}]")
     endif()
   endforeach()
-  # The virtual GPU reads PTX that is plain or in LZ4, which was nvcc's only method before 12.8.
+  # The virtual GPU reads code that is plain or in LZ4, which was nvcc's only method before 12.8.
   set(options --no-compress)
   if(ACTUON_CUDA_COMPRESS AND ACTUON_NVCC_VERSION VERSION_LESS 12.8)
-    set(options "")
+    set(options -Xfatbin=-compress-all)
   elseif(ACTUON_CUDA_COMPRESS)
-    set(options --compress-mode=speed)
+    set(options -Xfatbin=-compress-all --compress-mode=speed)
   endif()
   if(ACTUON_NVCC_HOST_COMPILER)
     list(APPEND options -ccbin ${ACTUON_NVCC_HOST_COMPILER})
