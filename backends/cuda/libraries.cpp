@@ -23,12 +23,14 @@ LibraryTask LibraryTask::whole(const Problem& problem) {
 }
 
 std::optional<LibraryTask> LibraryTask::sums(const Problem& problem) {
-  // `PartialSums` are dense, with the output's axes, only for whole sectors and a single group.
+  // `PartialSums` are dense, with the output's axes, only for whole sectors, a single group and
+  // no pairs.
   constexpr std::int64_t kSectorFloats = 8;
   const Step& step = problem.step;
   const auto* convolution = std::get_if<Convolution>(&step.op);
-  const bool dense =
-      convolution != nullptr ? convolution->groups == 1 : std::holds_alternative<Matmul>(step.op);
+  const bool dense = convolution != nullptr
+                         ? convolution->groups == 1
+                         : std::holds_alternative<Matmul>(step.op) && !is_paired(step);
   const std::size_t bytes = align_up(element_count(step.output.shape) * sizeof(float), kAlignment);
   if (!dense || extent_of(step).columns % kSectorFloats != 0 || bytes > problem.workspace_bytes) {
     return std::nullopt;

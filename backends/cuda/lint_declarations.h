@@ -24,6 +24,7 @@ __device__ float __shfl_xor_sync(unsigned members, float value, int lane_mask);
 __device__ unsigned __shfl_sync(unsigned members, unsigned value, int lane, int width = 32);
 __device__ unsigned __ballot_sync(unsigned members, int predicate);
 __device__ int __popc(unsigned bits);
+__device__ unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
 __device__ unsigned __umulhi(unsigned left, unsigned right);
 __device__ float __uint_as_float(unsigned bits);
 __device__ unsigned __float_as_uint(float value);

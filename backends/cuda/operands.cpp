@@ -111,6 +111,10 @@ GemmArguments gemm_arguments_of(const Step& step, const Addresses& addresses, in
   if (convolution == nullptr) {
     arguments.left = operand_of(left, addresses);
     arguments.right = operand_of(right, addresses);
+    if (has_byte_weights(step)) {
+      arguments.scales = operand_of(step.inputs[Matmul::kScales], addresses);
+    }
+    arguments.paired = is_paired(step);
     return arguments;
   }
   arguments.left = operand_of(grouped(left, 4, convolution->groups), addresses);

@@ -11,6 +11,15 @@ bool is_product(const Operator& op) {
          std::holds_alternative<Attention>(op);
 }
 
+bool is_paired(const Step& step) {
+  const auto* matmul = std::get_if<Matmul>(&step.op);
+  return matmul != nullptr && matmul->paired;
+}
+
+bool has_byte_weights(const Step& step) {
+  return std::holds_alternative<Matmul>(step.op) && Matmul::has_scales(step.inputs);
+}
+
 std::size_t workspace_for(const Step& step, std::size_t limit) {
   constexpr std::size_t kMostPartialSums = 64;
   const std::size_t most = limit / kAlignment * kAlignment;
@@ -24,7 +33,7 @@ std::size_t workspace_for(const Step& step, std::size_t limit) {
     return 0;
   }
   // Libraries also make padded copies of operands.
-  const std::size_t wanted = kMostPartialSums * sizeof(float) * element_count(step.output.shape) +
+  const std::size_t wanted = kMostPartialSums * sizeof(float) * extent_of(step).tiles(1, 1) +
                              2 * (count_bytes(step.inputs[0]) + count_bytes(step.inputs[1]));
   return std::min(align_up(wanted, kAlignment), most);
 }
@@ -52,7 +61,8 @@ Extent extent_of(const Step& step) {
   }
   const std::int64_t rows = shape[shape.rank - 2];
   const std::int64_t columns = shape[shape.rank - 1];
-  return {element_count(shape) / (rows * columns), rows, columns, second[2]};
+  return {element_count(shape) / (rows * columns), rows, is_paired(step) ? 2 * columns : columns,
+          second[2]};
 }
 
 }  // namespace actuon::cuda

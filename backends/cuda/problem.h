@@ -40,6 +40,12 @@ struct Problem {
 /// Matmul, convolution and attention: the operators for tensor cores and libraries.
 bool is_product(const Operator& op);
 
+/// Whether the step is a matmul whose sums come in pairs.
+bool is_paired(const Step& step);
+
+/// Whether the step is a matmul with scales, whose right operand is bytes.
+bool has_byte_weights(const Step& step);
+
 /// The workspace of a step: enough to split a small sum many ways, and at most `limit`.
 std::size_t workspace_for(const Step& step, std::size_t limit);
 
@@ -49,7 +55,7 @@ std::size_t alignment_of(const View& view);
 /// Whether the last axis is contiguous, and every row starts at a multiple of `bytes`.
 bool has_aligned_rows(const View& view, std::size_t bytes);
 
-/// A step's output, as `batch` independent matrices whose elements each sum `depth` products.
+/// A step's sums, as `batch` independent matrices whose elements each sum `depth` products.
 struct Extent {
   std::int64_t batch = 1;
   std::int64_t rows = 1;
@@ -61,8 +67,9 @@ struct Extent {
   }
 };
 
-/// Of a matmul; of a convolution, whose batch is its groups and whose rows are its output pixels;
-/// or of attention, whose batch is all its heads and whose depth is its keys.
+/// Of a matmul, whose columns are the right operand's; of a convolution, whose batch is its groups
+/// and whose rows are its output pixels; or of attention, whose batch is all its heads and whose
+/// depth is its keys.
 Extent extent_of(const Step& step);
 
 }  // namespace actuon::cuda

@@ -114,6 +114,10 @@ std::optional<Product> product_of(const Problem& problem) {
   if (!std::holds_alternative<Matmul>(op) && !std::holds_alternative<Convolution>(op)) {
     return std::nullopt;
   }
+  // The library multiplies no floats by bytes, and gives a result for each sum.
+  if (has_byte_weights(problem.step) || is_paired(problem.step)) {
+    return std::nullopt;
+  }
   if (has_identical_epilogue(problem)) {
     if (std::optional<Product> whole = product_of(LibraryTask::whole(problem))) {
       return whole;

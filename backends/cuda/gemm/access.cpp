@@ -75,6 +75,12 @@ bool finishes(const Step& step) {
     return (view.type == DType::F32 || view.type == step.inputs[0].type) && matrices &&
            in_chunks(*matrices, matrices->shape[2]);
   };
+  if (is_paired(step) && (last != Activation::None || step.inputs[Epilogue::kResidual].present())) {
+    return false;
+  }
+  if (has_byte_weights(step) && !has_aligned_rows(step.inputs[Matmul::kScales], kAccessBytes)) {
+    return false;
+  }
   return (last == Activation::None || last == Activation::Relu) && suits(step.output) &&
          suits(repeated(step.inputs[Epilogue::kBias], step.output.shape)) &&
          suits(step.inputs[Epilogue::kGate]) && suits(step.inputs[Epilogue::kResidual]);
@@ -166,9 +172,13 @@ Arguments arguments_of(const Problem& problem, const Access& access, const Varia
   }
 
   Destination& destination = product.destination;
-  destination = access.uses_workspace(variant)
-                    ? workspace_destination(partial_sums_of(step, addresses, variant.parts))
-                    : own_destination(step, addresses);
+  if (access.uses_workspace(variant)) {
+    destination = workspace_destination(partial_sums_of(step, addresses, variant.parts));
+    product.scales = {};
+    product.paired = false;
+  } else {
+    destination = own_destination(step, addresses);
+  }
   arguments.destination_in_octets = destination.output.packed_octets ||
                                     destination.gate.packed_octets ||
                                     destination.residual.packed_octets;

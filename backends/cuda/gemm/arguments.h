@@ -22,7 +22,7 @@ constexpr DType type_of(Precision precision) {
 }
 
 /// A stage is one cache line of depth from each row of both operands' tiles. A step is the part of
-/// it that one tensor-core instruction takes.
+/// it that one tensor-core instruction takes. Weights of bytes have the same depth in less room.
 constexpr int kStageRowBytes = 128;
 constexpr int kStepsPerStage = 4;
 
@@ -36,14 +36,16 @@ struct Tile {
   int columns;
   int warp_rows;
   int warp_columns;
-  int stages;  ///< In shared memory at once.
-  int blocks;  ///< How many the registers of a multiprocessor must hold.
+  int stages;                             ///< In shared memory at once.
+  int blocks;                             ///< How many the registers of a multiprocessor must hold.
+  int weight_row_bytes = kStageRowBytes;  ///< In a stage.
 
+  constexpr bool takes_bytes() const { return weight_row_bytes < kStageRowBytes; }
   /// With no pipeline, it can take operands element by element.
   constexpr bool gathers() const { return stages == 1; }
   constexpr int warps() const { return rows / warp_rows * (columns / warp_columns); }
   constexpr int threads() const { return warps() * kWarpSize; }
-  constexpr int stage_bytes() const { return (rows + columns) * kStageRowBytes; }
+  constexpr int stage_bytes() const { return rows * kStageRowBytes + columns * weight_row_bytes; }
   /// The sums replace the stages. Padding puts four neighbouring rows in different banks.
   constexpr int sums_row_bytes() const { return (columns + 2 * kQuad) * 4; }
   constexpr int shared_bytes() const {
@@ -65,6 +67,9 @@ constexpr Tile k32x32{32, 32, 16, 16, 6, 4};
 constexpr Tile kGathering{128, 64, 64, 32, 1, 3};
 /// For split float32, which holds two halves of each factor.
 constexpr Tile kGatheringInEightWarps{128, 64, 32, 32, 1, 2};
+constexpr Tile k128x128OfBytes{128, 128, 64, 64, 3, 2, stage_depth_of(Precision::F16)};
+constexpr Tile k64x64OfBytes{64, 64, 32, 32, 4, 3, stage_depth_of(Precision::F16)};
+constexpr Tile k64x64OfBytesForF32{64, 64, 32, 32, 4, 2, stage_depth_of(Precision::SplitF32)};
 
 // Whether an element of the left operand exists is one test of two masks. A row has a bit set for
 // each way in which it may lack an element, and a position along the depth for each that applies

@@ -40,7 +40,9 @@ class Block {
   using Sums = Warp<kPrecision, kTile>;
   using Output = Writer<type_of(kPrecision), kTile>;
   using Left = Reader<Windows, Element<kPrecision>, kTile.rows, kTile.threads()>;
-  using Right = Reader<Weights, Element<kPrecision>, kTile.columns, kTile.threads()>;
+  using Right =
+      std::conditional_t<kTile.takes_bytes(), ByteReader<kTile>,
+                         Reader<Weights, Element<kPrecision>, kTile.columns, kTile.threads()>>;
 
   static constexpr uint32_t kStageDepth = stage_depth_of(kPrecision);
   static constexpr uint32_t kStageBytes = kTile.stage_bytes();
@@ -89,7 +91,7 @@ class Block {
     if constexpr (kPreparesEarly) {
       output.prepare();
     } else {
-      output.prefetch_bias();
+      output.prefetch_vectors();
     }
 
     const uint32_t last_stage = shared + kStagesAhead * kStageBytes;

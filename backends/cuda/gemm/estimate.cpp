@@ -47,6 +47,14 @@ double plain_rate(const Target& target) {
   return target.architecture == 80 ? 64 : 128;
 }
 
+/// How many `mma` one product takes. A weight of one byte has no second half.
+double passes_of(const Entry& entry) {
+  if (entry.precision != Precision::SplitF32) {
+    return 1;
+  }
+  return entry.tile.takes_bytes() ? 2 : 3;
+}
+
 /// Of one warp in one stage, as counted in the machine code.
 double stage_instructions(const Entry& entry) {
   constexpr double kPerStage = 40;
@@ -55,6 +63,14 @@ double stage_instructions(const Entry& entry) {
   const double products = kStepsPerStage * tile.warp_rows * tile.warp_columns / (16.0 * 8);
   const double fragments = kStepsPerStage * (tile.warp_rows + tile.warp_columns) / 16.0;
   const double common = kPerStage + kPerCopy * tile.stage_bytes() / (16.0 * tile.threads());
+  if (tile.takes_bytes()) {
+    // Each word of the weights has a load of its own, and is then widened.
+    const double lefts = kStepsPerStage * tile.warp_rows / 16.0;
+    const double weights = 4 * (fragments - lefts) * (entry.precision == Precision::BF16 ? 5 : 3);
+    return entry.precision == Precision::SplitF32
+               ? common + weights + (2 + 4) * products + (1 + 4 * 3) * lefts
+               : common + weights + products + lefts;
+  }
   // A fragment is one load, and four words to round or to split.
   if (entry.precision == Precision::SplitF32) {
     return common + (3 + 4) * products + (1 + 4 * 3) * fragments;
@@ -68,9 +84,8 @@ double stage_cycles(const Target& target, const Access& access, const Entry& ent
   constexpr double kExposedShare = 0.1;
   const Tile& tile = entry.tile;
   // A stage of TF32 is half as deep as one of 16 bits, at half the rate.
-  const double passes = entry.precision == Precision::SplitF32 ? 3 : 1;
-  const double multiplying =
-      passes * tile.rows * tile.columns * stage_depth_of(Precision::F16) / tensor_rate(target);
+  const double multiplying = passes_of(entry) * tile.rows * tile.columns *
+                             stage_depth_of(Precision::F16) / tensor_rate(target);
   const double issuing = tile.warps() * stage_instructions(entry) / kInstructionsPerCycle;
   const double fragment_bytes =
       tile.warps() * (tile.warp_rows + tile.warp_columns) * kStageRowBytes;
@@ -90,8 +105,7 @@ double stage_latency(const Tile& tile, double alone) {
 }
 
 double second_launch_cycles(const Problem& problem, const Variant& variant) {
-  const std::size_t bytes =
-      variant.parts * element_count(problem.step.output.shape) * sizeof(float);
+  const std::size_t bytes = variant.parts * extent_of(problem.step).tiles(1, 1) * sizeof(float);
   const double rate =
       bytes <= problem.target.l2_bytes / 2 ? kL2BytesPerCycle : kMemoryBytesPerCycle;
   // They are written, and then read.

@@ -4,6 +4,7 @@ extern "C" const unsigned char actuon_fatbin_gemm_f16[];
 extern "C" const unsigned char actuon_fatbin_gemm_bf16[];
 extern "C" const unsigned char actuon_fatbin_gemm_f32[];
 extern "C" const unsigned char actuon_fatbin_gemm_tf32[];
+extern "C" const unsigned char actuon_fatbin_gemm_int8[];
 
 namespace actuon::cuda::gemm {
 
@@ -34,6 +35,12 @@ std::span<const Entry> entries() {
       {actuon_fatbin_gemm_tf32, "actuon_gemm_tf32_64x64", Precision::TF32, k64x64},
       {actuon_fatbin_gemm_tf32, "actuon_gemm_tf32_32x32", Precision::TF32, k32x32},
       {actuon_fatbin_gemm_tf32, "actuon_gemm_tf32_gather", Precision::TF32, kGathering},
+      {actuon_fatbin_gemm_int8, "actuon_gemm_f16_128x128_int8", Precision::F16, k128x128OfBytes},
+      {actuon_fatbin_gemm_int8, "actuon_gemm_f16_64x64_int8", Precision::F16, k64x64OfBytes},
+      {actuon_fatbin_gemm_int8, "actuon_gemm_bf16_128x128_int8", Precision::BF16, k128x128OfBytes},
+      {actuon_fatbin_gemm_int8, "actuon_gemm_bf16_64x64_int8", Precision::BF16, k64x64OfBytes},
+      {actuon_fatbin_gemm_int8, "actuon_gemm_f32_64x64_int8", Precision::SplitF32,
+       k64x64OfBytesForF32},
   };
   return kEntries;
 }

@@ -14,7 +14,8 @@ struct Entry {
   Tile tile;
 };
 
-/// Within a precision, the largest tile comes first, and the one that gathers last.
+/// Within a precision, the largest tile comes first, and the one that gathers last. Those for
+/// weights of bytes follow all the others.
 std::span<const Entry> entries();
 
 struct Variant {

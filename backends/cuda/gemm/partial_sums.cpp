@@ -35,11 +35,12 @@ PartialSums partial_sums_of(const Step& step, const Addresses& addresses, std::i
 
 Status finish_partial_sums(const Step& step, const PartialSums& sums, const Addresses& addresses,
                            Recorder& recorder) {
-  const std::int64_t quads = extent_of(step).tiles(1, kQuad);
+  const int sums_per_quad = is_paired(step) ? 2 * kQuad : kQuad;
+  const std::int64_t quads = extent_of(step).tiles(1, sums_per_quad);
   return recorder.launch({{actuon_fatbin_gemm_partial_sums, "actuon_gemm_partial_sums"},
                           divide_up(quads, kSumThreads),
                           kSumThreads},
-                         SumArguments{gemm_arguments_of(step, addresses, 1, kQuad), sums,
+                         SumArguments{gemm_arguments_of(step, addresses, 1, sums_per_quad), sums,
                                       static_cast<uint32_t>(quads)});
 }
 

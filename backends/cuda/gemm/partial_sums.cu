@@ -2,7 +2,6 @@
 // time is mostly latency, so it starts all the loads that it can before it uses any.
 
 #include "backends/cuda/gemm/partial_sums_arguments.h"
-#include "backends/cuda/kernels/arithmetic.cuh"
 #include "backends/cuda/kernels/overlap.cuh"
 #include "backends/cuda/kernels/product.cuh"
 
@@ -34,21 +33,20 @@ ACTUON_DEVICE Quad add_parts(const PartialSums& sums, const float* first) {
 
 ACTUON_KERNEL(actuon_gemm_partial_sums, kSumThreads, 1, SumArguments) {
   const GemmArguments& gemm = arguments.gemm;
-  const Destination& destination = gemm.destination;
   const uint32_t number = blockIdx.x * kSumThreads + threadIdx.x;
   uint32_t batch = number;
-  const uint32_t column = take_digit(batch, gemm.column_tiles) * kQuad;
+  const uint32_t column = take_digit(batch, gemm.column_tiles) * gemm.sums_per_quad();
   const uint32_t row = take_digit(batch, gemm.row_tiles);
   // A matmul is like a convolution whose images have one pixel.
-  const Place place{output_row<Product::Convolution>(gemm, batch, row), column, gemm.columns};
+  const Row outer = output_row<Product::Convolution>(gemm, batch, row);
 
   await_predecessor();
   if (number >= arguments.quads) {
     return;
   }
-  const EpilogueOperands operands = load_epilogue(destination, place);
-  const Quad total = add_parts(arguments.sums, arguments.sums.at(0, batch, row, column));
-  store_floats(destination.output, place, apply_epilogue(destination, operands, total));
+  finish_sums(gemm, outer, column, [&](uint32_t first) {
+    return add_parts(arguments.sums, arguments.sums.at(0, batch, row, first));
+  });
 }
 
 }  // namespace actuon::cuda

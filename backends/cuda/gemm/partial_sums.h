@@ -18,7 +18,8 @@ std::int64_t most_partial_sums(const Problem& problem);
 PartialSums partial_sums_of(const Step& step, const Addresses& addresses, std::int64_t parts);
 
 /// Adds the second launch. The first has written every quad that holds a column, of every part.
-/// The output and the epilogue's operands may have any strides and float types.
+/// The sums are not yet scaled. The output and the epilogue's operands may have any strides and
+/// float types.
 Status finish_partial_sums(const Step& step, const PartialSums& sums, const Addresses& addresses,
                            Recorder& recorder);
 

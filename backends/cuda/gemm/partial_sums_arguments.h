@@ -22,7 +22,7 @@ struct PartialSums {
 constexpr int kSumThreads = 128;
 
 struct SumArguments {
-  GemmArguments gemm;  ///< Its tiles are quads.
+  GemmArguments gemm;  ///< Each of its tiles makes a quad of output.
   PartialSums sums;
   uint32_t quads = 0;
 };

@@ -22,12 +22,14 @@ constexpr std::int64_t kShortestSide = 8;
 bool serves(const Problem& problem, const Access& access, const Entry& entry) {
   const Tile& tile = entry.tile;
   const Extent extent = extent_of(problem.step);
-  const auto half_empty = [](std::int64_t size, int tile_size, int smallest) {
-    return tile_size > smallest && size <= tile_size / 2;
+  const auto half_empty = [](std::int64_t size, int tile_size, int smallest_size) {
+    return tile_size > smallest_size && size <= tile_size / 2;
   };
-  const bool wasteful = half_empty(extent.rows, tile.rows, k32x32.rows) ||
-                        half_empty(extent.columns, tile.columns, k32x32.columns);
+  const Tile& smallest = tile.takes_bytes() ? k64x64OfBytes : k32x32;
+  const bool wasteful = half_empty(extent.rows, tile.rows, smallest.rows) ||
+                        half_empty(extent.columns, tile.columns, smallest.columns);
   return type_of(entry.precision) == problem.step.inputs[0].type &&
+         tile.takes_bytes() == has_byte_weights(problem.step) &&
          (entry.precision != Precision::TF32 || problem.tf32) &&
          static_cast<std::size_t>(tile.shared_bytes()) <= problem.target.block_shared_bytes &&
          tile.gathers() == access.needs_gathering() && (tile.gathers() || !wasteful);
@@ -49,12 +51,13 @@ class Variants {
   const Variant* end() const { return variants_.data() + size_; }
 
   /// Null if the plain kernels are likely to be faster. TF32 is used wherever it is allowed, so
-  /// that the setting means the same on every device.
+  /// that the setting means the same on every device. Weights of bytes have no such kernel.
   const Variant* preferred() const {
     const Variant* best = nullptr;
     double least = estimate_plain_cycles(problem_);
     for (const Variant& variant : *this) {
-      const bool displaced = problem_.tf32 && variant.entry->precision == Precision::SplitF32;
+      const bool displaced = problem_.tf32 && variant.entry->precision == Precision::SplitF32 &&
+                             !variant.entry->tile.takes_bytes();
       if (!displaced && cycles_of(variant) < least) {
         best = &variant;
         least = cycles_of(variant);
@@ -130,9 +133,9 @@ void offer(const Variant& variant, const Extent& extent, bool preferred, Candida
             .blocks = blocks_of(extent, variant),
             .choice = {static_cast<std::uint64_t>(&entry - entries().data()),
                        static_cast<std::uint64_t>(variant.parts)}},
-           "%dx%d%s%s%s", entry.tile.rows, entry.tile.columns,
-           entry.tile.gathers() ? "-gather" : "", entry.precision == Precision::TF32 ? "-tf32" : "",
-           split);
+           "%dx%d%s%s%s%s", entry.tile.rows, entry.tile.columns,
+           entry.tile.takes_bytes() ? "-int8" : "", entry.tile.gathers() ? "-gather" : "",
+           entry.precision == Precision::TF32 ? "-tf32" : "", split);
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include <type_traits>
 
 #include "backends/cuda/gemm/arguments.h"
+#include "backends/cuda/kernels/byte_weights.cuh"
 #include "backends/cuda/kernels/product.cuh"
-#include "backends/cuda/kernels/tensor_cores.cuh"
 
 namespace actuon::cuda::gemm {
 
@@ -217,6 +217,51 @@ class Reader {
   uint32_t depth_end_;
   uint32_t tile_;
   Coordinate rows_[Threads::kCount];
+};
+
+/// One thread's share of the tiles of a right operand of bytes, whose depth is whole chunks. A row
+/// past the end repeats the last one. What lies past the depth meets the left operand's zeros.
+template <Tile kTile>
+class ByteReader {
+ public:
+  ACTUON_DEVICE ByteReader(const Arguments& arguments, const Origin& origin, uint32_t tile)
+      : operand_(arguments.product.right), depth_end_(origin.depth_end), tile_(tile) {
+    const uint32_t last = arguments.product.columns - 1;
+#pragma unroll
+    for (int index = 0; index < kCount; ++index) {
+      const uint32_t number = origin.column + first_row() + index * kSpacing;
+      offsets_[index] = offset_of(operand_, {{origin.batch, min(number, last)}}) + own_byte();
+    }
+  }
+
+  ACTUON_DEVICE void copy(uint32_t stage, uint32_t depth) const {
+    const uint32_t first = stage + tile_ + place_in_short_lines<kRowBytes>(first_row(), own_byte());
+#pragma unroll
+    for (int index = 0; index < kCount; ++index) {
+      stream_chunk(first + index * kSpacing * kRowBytes,
+                   element_at<std::uint8_t>(operand_, offsets_[index] + depth),
+                   depth + own_byte() < depth_end_);
+    }
+  }
+
+ private:
+  static constexpr int kRowBytes = kTile.weight_row_bytes;
+  static constexpr int kRowThreads = kRowBytes / kChunkBytes;
+  static constexpr int kSpacing = kTile.threads() / kRowThreads;
+  static constexpr int kCount = kTile.columns / kSpacing;
+  static_assert(kCount * kSpacing == kTile.columns);
+
+  static ACTUON_DEVICE uint32_t first_row() {
+    return threadIdx.x / kRowThreads;
+  }
+  static ACTUON_DEVICE uint32_t own_byte() {
+    return threadIdx.x % kRowThreads * kChunkBytes;
+  }
+
+  const Operand& operand_;
+  uint32_t depth_end_;
+  uint32_t tile_;
+  uint32_t offsets_[kCount];
 };
 
 }  // namespace actuon::cuda::gemm

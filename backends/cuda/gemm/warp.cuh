@@ -21,12 +21,16 @@ class Warp {
   static ACTUON_DEVICE void load(Fragments& fragments, uint32_t stage, uint32_t step) {
     const uint32_t left =
         stage + swizzled(first_row() + lane() % 16, step * kStepBytes + lane() / 16 * kChunkBytes);
-    const uint32_t right =
-        stage + swizzled(kTile.rows + first_column() + lane() / 16 * 8 + lane() % 8,
-                         step * kStepBytes + lane() / 8 % 2 * kChunkBytes);
+    if constexpr (kTile.takes_bytes()) {
+      load_bytes(fragments.right, stage + kTile.rows * kStageRowBytes, step);
+    } else {
+      const uint32_t right =
+          stage + swizzled(kTile.rows + first_column() + lane() / 16 * 8 + lane() % 8,
+                           step * kStepBytes + lane() / 8 % 2 * kChunkBytes);
 #pragma unroll
-    for (int index = 0; index < kRights; ++index) {
-      load_matrices(fragments.right[index], right + index * 16 * kStageRowBytes);
+      for (int index = 0; index < kRights; ++index) {
+        load_matrices(fragments.right[index], right + index * 16 * kStageRowBytes);
+      }
     }
 #pragma unroll
     for (int index = 0; index < kLefts; ++index) {
@@ -35,6 +39,9 @@ class Warp {
   }
 
   ACTUON_DEVICE void multiply(Fragments& fragments) {
+    if constexpr (kTile.takes_bytes()) {
+      widen_bytes(fragments.right);
+    }
     if constexpr (kPrecision == Precision::SplitF32) {
       multiply_halves(fragments);
     } else {
@@ -75,6 +82,40 @@ class Warp {
   }
   static ACTUON_DEVICE uint32_t first_column() {
     return threadIdx.x / kWarpSize % kWarpsAcross * kTile.warp_columns;
+  }
+
+  /// Each word gets the bytes of the elements that it will hold. `load_matrices` would give a lane
+  /// four neighbours, which are not those whose partners it has from the left operand.
+  static ACTUON_DEVICE void load_bytes(uint32_t (&words)[kRights][4], uint32_t tile,
+                                       uint32_t step) {
+    constexpr int kRowBytes = kTile.weight_row_bytes;
+    constexpr int kStepDepth = kRowBytes / kStepsPerStage;
+    constexpr int kWordDepth = kStepDepth / 8;
+    const uint32_t first =
+        tile + place_in_short_lines<kRowBytes>(first_column() + lane() / 4,
+                                               step * kStepDepth + lane() % 4 * kWordDepth);
+#pragma unroll
+    for (int index = 0; index < 4 * kRights; ++index) {
+      const uint32_t address = first + index / 2 * 8 * kRowBytes + index % 2 * kStepDepth / 2;
+      uint32_t& word = words[index / 4][index % 4];
+      if constexpr (kWordDepth == 2) {
+        asm volatile("ld.shared.u16 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
+      } else {
+        asm volatile("ld.shared.u8 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
+      }
+    }
+  }
+
+  static ACTUON_DEVICE void widen_bytes(uint32_t (&words)[kRights][4]) {
+#pragma unroll
+    for (int index = 0; index < 4 * kRights; ++index) {
+      uint32_t& word = words[index / 4][index % 4];
+      if constexpr (type_of(kPrecision) == DType::F32) {
+        word = weight_of_byte(word);
+      } else {
+        word = weights_of_bytes<type_of(kPrecision)>(word, 0);
+      }
+    }
   }
 
   static ACTUON_DEVICE void add_row(RowOfSums& sums, const uint32_t (&left)[4],
@@ -118,9 +159,15 @@ class Warp {
 #pragma unroll
     for (int row = 0; row < kLefts; ++row) {
       RowOfSums step = {};
-      add_row(step, low.left[row], high.right);
-      add_row(step, high.left[row], low.right);
-      add_row(step, high.left[row], high.right);
+      if constexpr (kTile.takes_bytes()) {
+        // They are TF32 values already.
+        add_row(step, low.left[row], fragments.right);
+        add_row(step, high.left[row], fragments.right);
+      } else {
+        add_row(step, low.left[row], high.right);
+        add_row(step, high.left[row], low.right);
+        add_row(step, high.left[row], high.right);
+      }
 #pragma unroll
       for (int index = 0; index < 8 * kRights; ++index) {
         sums_[row][index / 4][index % 4] += step[index / 4][index % 4];

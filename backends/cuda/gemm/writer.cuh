@@ -36,7 +36,7 @@ ACTUON_DEVICE Quad at_least(const Quad& quad, float floor) {
 }
 
 /// Every operand of the destination is packed, and is float32 or of `kType`. The last activation is
-/// ReLU or none.
+/// ReLU or none. So are the scales packed. Paired sums have no residual and no last activation.
 template <DType kType, Tile kTile>
 class Writer {
  public:
@@ -45,13 +45,16 @@ class Writer {
         destination_(product_.destination),
         origin_(origin),
         shared_(shared),
-        in_octets_(kType != DType::F32 && arguments.destination_in_octets) {}
+        in_octets_((kType != DType::F32 && arguments.destination_in_octets) || product_.paired) {}
 
-  /// For a block that will `prepare` only at its end. The bias is rarely in any cache.
-  ACTUON_DEVICE void prefetch_bias() const {
+  /// For a block that will `prepare` only at its end. Bias and scales are rarely in any cache.
+  ACTUON_DEVICE void prefetch_vectors() const {
     const uint32_t column = origin_.column + threadIdx.x % kThreadsAcross * 2 * kQuad;
     if (column < product_.columns) {
       prefetch(destination_.bias, {{{origin_.plane}}, column});
+      if constexpr (kTile.takes_bytes()) {
+        prefetch(product_.scales, {{}, column});
+      }
     }
   }
 
@@ -64,6 +67,10 @@ class Writer {
         bias_[half] = *reinterpret_cast<const Quad*>(element_at(
             destination_.bias,
             offset_of(destination_.bias, {{origin_.plane}}) + origin_.column + column_of(half)));
+      }
+      if (kTile.takes_bytes() && product_.scales.data != nullptr && has_column(half)) {
+        scales_[half] = *reinterpret_cast<const Quad*>(
+            element_at(product_.scales, origin_.column + column_of(half)));
       }
     }
     fetch(destination_.residual, 0, residual_);
@@ -81,8 +88,13 @@ class Writer {
   ACTUON_DEVICE void write() {
     const Epilogue& epilogue = destination_.epilogue;
     float first_floor = floor_of(epilogue.first);
-    if (epilogue.first > Activation::Relu || destination_.gate.data != nullptr) {
+    if (epilogue.first > Activation::Relu || destination_.gate.data != nullptr || product_.paired) {
       activate_and_gate();
+      if (product_.paired) {
+        store_pairs();
+        return;
+      }
+      scales_[0] = scales_[1] = quad_of(1);
       bias_[0] = bias_[1] = quad_of(0);
       first_floor = -kInfinity;
     }
@@ -90,7 +102,8 @@ class Writer {
     for (int first = 0; first < kCount; first += kBatch) {
       Batch batch;
       for_each_quad([&](int index, int half) {
-        batch[index][half] = at_least(own_sums(first + index, half) + bias_[half], first_floor);
+        batch[index][half] = at_least(
+            scaled(own_sums(first + index, half), scales_[half]) + bias_[half], first_floor);
       });
       if (destination_.residual.data != nullptr) {
         combine(destination_.residual, residual_, [&](int index, int half, const Quad& residual) {
@@ -133,6 +146,15 @@ class Writer {
 
   static ACTUON_DEVICE bool is_narrow(const Operand& operand) {
     return kType != DType::F32 && operand.type != DType::F32;
+  }
+
+  static ACTUON_DEVICE Quad scaled(const Quad& sums, const Quad& scales) {
+    return kTile.takes_bytes() ? sums * scales : sums;
+  }
+
+  /// For an index that is not a constant, which would move the quads to local memory.
+  static ACTUON_DEVICE Quad either(const Quad (&quads)[2], int half) {
+    return each([=](float low, float high) { return half == 0 ? low : high; }, quads[0], quads[1]);
   }
 
   ACTUON_DEVICE uint32_t row_of(int index) const {
@@ -203,17 +225,23 @@ class Writer {
   }
 
   /// The costly part of an epilogue, in place. It has a pass of its own to keep its code short.
+  /// The results of a thread's four pairs take the place of its first quad.
   ACTUON_DEVICE void activate_and_gate() const {
     Pending gate = {};
 #pragma unroll 1
     for (int first = 0; first < kCount; first += kBatch) {
       fetch(destination_.gate, first, gate);
 #pragma unroll 1
-      for (int quad = 0; quad < 2 * kBatch; ++quad) {
+      for (int quad = 0; quad < 2 * kBatch; quad += product_.paired ? 2 : 1) {
         Quad& sums = own_sums(first + quad / 2, quad % 2);
-        const Quad bias = each([&](float low, float high) { return quad % 2 == 0 ? low : high; },
-                               bias_[0], bias_[1]);
-        sums = activate(destination_.epilogue.first, sums + bias);
+        Quad values = scaled(sums, either(scales_, quad % 2)) + either(bias_, quad % 2);
+        Quad partners = quad_of(1);
+        if (product_.paired) {
+          const Quad high = scaled(own_sums(first + quad / 2, 1), scales_[1]);
+          partners = members_of_pairs(values, high, 1);
+          values = members_of_pairs(values, high, 0);
+        }
+        sums = activate(destination_.epilogue.first, values) * partners;
       }
       if (destination_.gate.data != nullptr) {
         combine(destination_.gate, gate, [&](int index, int half, const Quad& factor) {
@@ -231,8 +259,25 @@ class Writer {
                     });
   }
 
-  static ACTUON_DEVICE Words bits_of(const Quad& quad) {
-    return each([](float value) { return __float_as_uint(value); }, quad);
+  ACTUON_DEVICE void store_pairs() const {
+    const Operand& output = destination_.output;
+#pragma unroll 1
+    for (int index = 0; index < kCount; ++index) {
+      const uint32_t row = origin_.row + row_of(index);
+      if (!has_column(0) || row >= product_.rows) {
+        break;
+      }
+      const uint32_t offset =
+          offset_of(output, {{origin_.plane, row}}) + (origin_.column + column_of(0)) / 2;
+      const Quad quad = own_sums(index, 0);
+      if (is_narrow(output)) {
+        *reinterpret_cast<std::uint64_t*>(element_at<std::uint16_t>(output, offset)) =
+            narrow_pair(kType, quad[0], quad[1]) |
+            std::uint64_t{narrow_pair(kType, quad[2], quad[3])} << 32;
+      } else {
+        *reinterpret_cast<Quad*>(element_at(output, offset)) = quad;
+      }
+    }
   }
 
   static ACTUON_DEVICE Words narrowed(const Quad (&octet)[2]) {
@@ -247,6 +292,7 @@ class Writer {
   char* shared_;
   bool in_octets_;
   uint32_t thread_ = 0;  ///< From `prepare` on.
+  Quad scales_[2] = {quad_of(1), quad_of(1)};
   Quad bias_[2] = {};
   Pending residual_ = {};
 };

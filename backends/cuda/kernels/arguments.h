@@ -60,6 +60,7 @@ struct WindowAxis {
 /// A matmul, whose operands' outer axes are [batch, row]; or a convolution, for which they are
 /// [group, image, depth, height, width] and, on the right, [group, filter, depth, height, width].
 /// A convolution's rows are its output pixels, and its depth runs over taps and then channels.
+/// Columns are those of the sums, which are twice the output's if they are paired.
 struct GemmArguments {
   Operand left;
   Operand right;
@@ -70,10 +71,17 @@ struct GemmArguments {
   Divisor row_tiles;
   Divisor column_tiles;
 
+  // For a matmul only.
+  Operand scales;  ///< A vector.
+  bool paired = false;
+
   // For a convolution only.
   Divisor pixels[3];
   Divisor channels;
   WindowAxis window[3];
+
+  /// How many neighbouring sums make a quad of output.
+  constexpr uint32_t sums_per_quad() const { return paired ? 2 * kQuad : kQuad; }
 };
 
 /// For the kernels that give each quad of their output a thread.

@@ -101,25 +101,20 @@ ACTUON_DEVICE EpilogueOperands load_epilogue(const Destination& destination, con
   return operands;
 }
 
+/// With `own_gate`, the destination has no gate, and the caller put a float32 one in `operands`.
 ACTUON_DEVICE Quad apply_epilogue(const Destination& destination, const EpilogueOperands& operands,
-                                  Quad quad) {
+                                  Quad quad, bool own_gate = false) {
   if (destination.bias.data != nullptr) {
     quad = quad + operands.bias;
   }
   quad = activate(destination.epilogue.first, quad);
-  if (destination.gate.data != nullptr) {
+  if (own_gate || destination.gate.data != nullptr) {
     quad = quad * widen(destination.gate.type, operands.gate);
   }
   if (destination.residual.data != nullptr) {
     quad = quad + widen(destination.residual.type, operands.residual);
   }
   return activate(destination.epilogue.last, quad);
-}
-
-/// Applies the epilogue to a quad of results, and stores it.
-ACTUON_DEVICE void finish(const Destination& destination, const Place& place, const Quad& quad) {
-  store_floats(destination.output, place,
-               apply_epilogue(destination, load_epilogue(destination, place), quad));
 }
 
 /// Adds to `sums[i][j]` the dot product of `left[i * kLeftStep]` and `right[j * kRightStep]`.

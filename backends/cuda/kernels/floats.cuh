@@ -41,6 +41,10 @@ ACTUON_DEVICE Quad load_floats(const Operand& operand, const Place& place) {
 /// operands loads them all before it widens any. Four 16-bit floats fill the first two words.
 using Words = QuadOf<uint32_t>;
 
+ACTUON_DEVICE Words bits_of(const Quad& quad) {
+  return each([](float value) { return __float_as_uint(value); }, quad);
+}
+
 ACTUON_DEVICE Words load_words(const Operand& operand, const Place& place) {
   if (operand.type == DType::F32) {
     return load<uint32_t>(operand, place);

@@ -24,6 +24,14 @@ ACTUON_DEVICE void copy_chunk(uint32_t destination, const void* source, bool exi
                : "memory");
 }
 
+/// As `copy_chunk`. A miss makes L2 fetch 256 bytes, which a later stage will want, and which DRAM
+/// delivers faster than two separate lines.
+ACTUON_DEVICE void stream_chunk(uint32_t destination, const void* source, bool exists) {
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(destination),
+               "l"(source), "r"(exists ? kChunkBytes : 0)
+               : "memory");
+}
+
 /// Makes a group of this thread's copies since the last group.
 ACTUON_DEVICE void commit_copies() {
   asm volatile("cp.async.commit_group;" ::: "memory");

@@ -36,7 +36,9 @@ ACTUON_DEVICE void gather(const GatherArguments& arguments) {
   }
   // All ones but the sign is a NaN in every float type.
   const DType type = arguments.output.type;
-  if (size_of(type) == 2) {
+  if (type == DType::U8) {
+    gather_quad<std::uint8_t>(arguments, place, 0);
+  } else if (size_of(type) == 2) {
     gather_quad<std::uint16_t>(arguments, place, 0x7fff);
   } else {
     gather_quad<std::int32_t>(arguments, place, type == DType::I32 ? kNotAnInteger : 0x7fffffff);

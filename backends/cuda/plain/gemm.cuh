@@ -6,13 +6,11 @@
 // threads store neighbouring quads.
 #pragma once
 
-#include "backends/cuda/kernels/arithmetic.cuh"
+#include "backends/cuda/kernels/byte_weights.cuh"
 #include "backends/cuda/kernels/product.cuh"
 #include "backends/cuda/plain/arguments.h"
 
 namespace actuon::cuda {
-
-enum class Side { Left, Right };
 
 /// One thread's share of the tiles of one operand: the same quad of `kCount` rows, `kStep` apart.
 template <Product kProduct, Side kSide, int kCount, int kStep>
@@ -108,12 +106,19 @@ class TileReader {
     if (exists) {
       const uint32_t offset = offsets_[index] + tap.offset;
       if constexpr (sizeof(T) == sizeof(float)) {
-        value = load_float(operand_, offset);
+        value = read_element(offset);
       } else {
         value = *reinterpret_cast<const T*>(element_at(operand_, offset));
       }
     }
     return value;
+  }
+
+  ACTUON_DEVICE float read_element(uint32_t offset) const {
+    if (kProduct == Product::Matmul && kSide == Side::Right && operand_.type == DType::U8) {
+      return __uint_as_float(weight_of_byte(*element_at<std::uint8_t>(operand_, offset)));
+    }
+    return load_float(operand_, offset);
   }
 
   const GemmArguments& gemm_;
@@ -220,21 +225,23 @@ class GemmBlock {
 
   static ACTUON_DEVICE void write(const GemmArguments& gemm, const Origin& origin,
                                   const Shared& shared) {
-    const uint32_t quad = threadIdx.x % kColumnQuads;
-    const uint32_t column = origin.column + quad * kQuad;
-    if (column >= gemm.columns) {
+    const uint32_t own_column = threadIdx.x % kColumnQuads * gemm.sums_per_quad();
+    if (own_column >= kTile.columns || origin.column + own_column >= gemm.columns) {
       return;
     }
     const uint32_t rows = min(gemm.rows - origin.row, static_cast<uint32_t>(kTile.rows));
 #pragma unroll 1
     for (uint32_t row = threadIdx.x / kColumnQuads; row < rows; row += kThreads / kColumnQuads) {
-      Quad total = shared.results[0][row][quad];
-#pragma unroll
-      for (int other = 1; other < kTile.slices; ++other) {
-        total = total + shared.results[other][row][quad];
-      }
       const Row outer = output_row<kProduct>(gemm, origin.batch, origin.row + row);
-      finish(gemm.destination, {outer, column, gemm.columns}, total);
+      finish_sums(gemm, outer, origin.column + own_column, [&](uint32_t column) {
+        const uint32_t quad = (column - origin.column) / kQuad;
+        Quad total = shared.results[0][row][quad];
+#pragma unroll
+        for (int other = 1; other < kTile.slices; ++other) {
+          total = total + shared.results[other][row][quad];
+        }
+        return total;
+      });
     }
   }
 };

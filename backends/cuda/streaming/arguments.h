@@ -12,16 +12,19 @@ constexpr int kStreamingThreads = 256;
 constexpr int kRingBytes = 80 << 10;
 
 /// A block computes `rows` x `columns` results. Each stage of its ring holds `line_bytes` of the
-/// depth for each of those rows and columns.
+/// depth for each of those rows, and the same depth for each of those columns.
 struct StreamingTile {
   int rows;
   int columns;
   int line_bytes;
+  bool takes_bytes = false;  ///< Whether the weights are bytes, beside inputs of 16 bits.
 
-  constexpr int stage_bytes() const { return (rows + columns) * line_bytes; }
+  constexpr int weight_line_bytes() const { return takes_bytes ? line_bytes / 2 : line_bytes; }
+  constexpr int stage_bytes() const { return rows * line_bytes + columns * weight_line_bytes(); }
   constexpr int stages() const { return kRingBytes / stage_bytes(); }
 
-  constexpr int warp_rows() const { return rows < 32 ? rows : 32; }
+  /// A warp that widens bytes takes every row, so that no other widens them again.
+  constexpr int warp_rows() const { return rows < 32 || takes_bytes ? rows : 32; }
   constexpr int warp_columns() const { return columns < 32 ? columns : 32; }
   /// How many warps compute the same results, each over a slice of every stage.
   constexpr int slices() const {
@@ -40,6 +43,9 @@ constexpr StreamingTile kStreaming32x64{32, 64, 128};
 constexpr StreamingTile kStreaming32x32{32, 32, 256};
 constexpr StreamingTile kStreaming16x64{16, 64, 256};
 constexpr StreamingTile kStreaming16x16{16, 16, 512};
+constexpr StreamingTile kStreaming64x128OfBytes{64, 128, 128, true};
+constexpr StreamingTile kStreaming64x64OfBytes{64, 64, 128, true};
+constexpr StreamingTile kStreaming16x64OfBytes{16, 64, 256, true};
 
 struct StreamingArguments {
   /// A matmul is given as a convolution of one tap, whose images have one pixel.

@@ -37,6 +37,7 @@ class StreamingBlock {
  private:
   static constexpr uint32_t kStages = kTile.stages();
   static constexpr uint32_t kAhead = kStages - 1;
+  static constexpr uint32_t kInputLines = kTile.columns * kTile.weight_line_bytes();
   static constexpr int kColumnQuads = kTile.columns / kQuad;
   static constexpr int kRowsAtOnce = kStreamingThreads / kColumnQuads;
 
@@ -69,7 +70,7 @@ class StreamingBlock {
         if (!arguments_.early_weights) {
           weights_.fetch(ring + stage * kTile.stage_bytes());
         }
-        inputs_.fetch(ring + stage * kTile.stage_bytes());
+        inputs_.fetch(ring + stage * kTile.stage_bytes() + kInputLines);
       }
       commit_copies();
     }
@@ -85,7 +86,7 @@ class StreamingBlock {
       __syncthreads();
       if (stage + kAhead < share_.stages) {
         weights_.fetch(vacant);
-        inputs_.fetch(vacant);
+        inputs_.fetch(vacant + kInputLines);
       }
       commit_copies();
       vacant = vacant == last ? ring : vacant + kTile.stage_bytes();
@@ -93,33 +94,37 @@ class StreamingBlock {
     }
   }
 
-  // A thread writes one quad of every `kRowsAtOnce`th row of the tile, from these.
+  // A thread writes one quad of every `kRowsAtOnce`th row of the tile, from these. The parts of a
+  // split stay unpaired.
   static ACTUON_DEVICE uint32_t own_row() {
     return threadIdx.x / kColumnQuads;
   }
-  static ACTUON_DEVICE uint32_t own_column() {
-    return threadIdx.x % kColumnQuads * kQuad;
+  ACTUON_DEVICE uint32_t own_column() const {
+    return threadIdx.x % kColumnQuads * (is_split() ? kQuad : gemm_.sums_per_quad());
   }
 
   ACTUON_DEVICE bool writes(uint32_t row) const {
-    return row < kTile.rows && share_.row + row < gemm_.rows &&
+    return row < kTile.rows && share_.row + row < gemm_.rows && own_column() < kTile.columns &&
            share_.column + own_column() < gemm_.columns;
   }
 
-  ACTUON_DEVICE Place place_of(uint32_t row) const {
-    return {output_row<Product::Convolution>(gemm_, share_.batch, share_.row + row),
-            share_.column + own_column(), gemm_.columns};
+  ACTUON_DEVICE Row outer_of(uint32_t row) const {
+    return output_row<Product::Convolution>(gemm_, share_.batch, share_.row + row);
   }
 
   ACTUON_DEVICE bool is_split() const {
     return arguments_.sums.data != nullptr;
   }
 
-  /// Otherwise each row of `write` would wait for memory, and the bias for DRAM.
+  /// Otherwise each row of `write` would wait for memory, and bias and scales for DRAM.
   ACTUON_DEVICE void prefetch_epilogue() const {
 #pragma unroll 1
     for (uint32_t row = own_row(); writes(row); row += kRowsAtOnce) {
-      const Place place = place_of(row);
+      const uint32_t column = share_.column + own_column();
+      const Place place = output_place(gemm_, outer_of(row), column);
+      if constexpr (kTile.takes_bytes) {
+        prefetch(gemm_.scales, {{}, column});
+      }
       prefetch(gemm_.destination.bias, place);
       prefetch(gemm_.destination.gate, place);
       prefetch(gemm_.destination.residual, place);
@@ -129,20 +134,24 @@ class StreamingBlock {
   ACTUON_DEVICE void write(const float* sums) const {
 #pragma unroll 1
     for (uint32_t row = own_row(); writes(row); row += kRowsAtOnce) {
-      const auto of_slice = [&](int slice) {
-        return *reinterpret_cast<const Quad*>(
-            sums + (slice * kTile.rows + row) * kTile.sum_pitch() + own_column());
-      };
-      Quad total = of_slice(0);
+      const auto total_from = [&](uint32_t column) {
+        const auto of_slice = [&](int slice) {
+          return *reinterpret_cast<const Quad*>(
+              sums + (slice * kTile.rows + row) * kTile.sum_pitch() + (column - share_.column));
+        };
+        Quad total = of_slice(0);
 #pragma unroll
-      for (int slice = 1; slice < kTile.slices(); ++slice) {
-        total = total + of_slice(slice);
-      }
+        for (int slice = 1; slice < kTile.slices(); ++slice) {
+          total = total + of_slice(slice);
+        }
+        return total;
+      };
+      const uint32_t column = share_.column + own_column();
       if (is_split()) {
         *reinterpret_cast<Quad*>(arguments_.sums.at(share_.part, share_.batch, share_.row + row,
-                                                    share_.column + own_column())) = total;
+                                                    column)) = total_from(column);
       } else {
-        finish(gemm_.destination, place_of(row), total);
+        finish_sums(gemm_, outer_of(row), column, total_from);
       }
     }
   }

@@ -5,8 +5,10 @@
 // stage.
 #pragma once
 
+#include <type_traits>
+
+#include "backends/cuda/kernels/byte_weights.cuh"
 #include "backends/cuda/kernels/product.cuh"
-#include "backends/cuda/kernels/tensor_cores.cuh"
 #include "backends/cuda/streaming/arguments.h"
 
 namespace actuon::cuda {
@@ -21,19 +23,25 @@ struct Share {
   uint32_t stages;
 };
 
-template <int kElementBytes, StreamingTile kTile>
-struct StageLayout {
-  static constexpr int kLineChunks = kTile.line_bytes / kChunkBytes;
-  static constexpr int kLineElements = kTile.line_bytes / kElementBytes;
+/// One operand's lines in a stage. A warp reads `kReadChunks` neighbouring chunks of a line at
+/// once.
+template <int kElementBytes, int kLineBytes, int kReadChunks = 1>
+struct LineLayout {
+  static constexpr int kLineChunks = kLineBytes / kChunkBytes;
+  static constexpr int kLineElements = kLineBytes / kElementBytes;
   /// How many lines the block's threads copy at once.
   static constexpr int kPassLines = kStreamingThreads / kLineChunks;
-  static constexpr int kPassBytes = kPassLines * kTile.line_bytes;
-  static_assert(kLineChunks % 8 == 0 && kPassLines % 8 == 0);
+  static constexpr int kPassBytes = kPassLines * kLineBytes;
+  static_assert(kPassLines % 8 == 0);
 
-  /// The chunks of each line are permuted, so that one chunk of eight neighbouring lines covers all
-  /// the banks, as do eight neighbouring chunks of one line.
+  /// The chunks of each line are permuted, so that the eight that are read at once cover all the
+  /// banks, as do the eight that are written at once.
   static ACTUON_DEVICE uint32_t place_of(uint32_t line, uint32_t chunk) {
-    return line * kTile.line_bytes + (chunk ^ line % 8) * kChunkBytes;
+    if constexpr (kLineChunks < 8) {
+      return place_in_short_lines<kLineBytes>(line, chunk * kChunkBytes);
+    } else {
+      return line * kLineBytes + (chunk ^ line * kReadChunks % 8) * kChunkBytes;
+    }
   }
 
   static ACTUON_DEVICE uint32_t own_line() { return threadIdx.x / kLineChunks; }
@@ -48,54 +56,55 @@ struct StageLayout {
   }
 };
 
-/// As `copy_chunk`. A miss makes L2 fetch 256 bytes, which a later stage will want, and which DRAM
-/// delivers faster than two separate lines.
-ACTUON_DEVICE void stream_chunk(uint32_t destination, const void* source, bool exists) {
-  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(destination),
-               "l"(source), "r"(exists ? kChunkBytes : 0)
-               : "memory");
-}
-
-/// Each column's weights are contiguous over the whole depth.
 template <int kElementBytes, StreamingTile kTile>
-class WeightFeed {
+using WeightLayout = LineLayout<kTile.takes_bytes ? 1 : kElementBytes, kTile.weight_line_bytes()>;
+
+template <int kElementBytes, StreamingTile kTile>
+using InputLayout = LineLayout<kElementBytes, kTile.line_bytes, kTile.takes_bytes ? 2 : 1>;
+
+/// For an operand whose lines are contiguous over the whole depth: any weights, or a matmul's
+/// inputs.
+template <Side kSide, typename Layout, int kLines>
+class MatrixFeed {
  public:
-  ACTUON_DEVICE WeightFeed(const GemmArguments& gemm, const Share& share)
-      : gemm_(gemm), depth_(Layout::own_depth(share.first_stage)) {
+  ACTUON_DEVICE MatrixFeed(const GemmArguments& gemm, const Share& share)
+      : operand_(kSide == Side::Left ? gemm.left : gemm.right),
+        depth_(Layout::own_depth(share.first_stage)) {
+    const uint32_t first = kSide == Side::Left ? share.row : share.column;
+    const uint32_t count = kSide == Side::Left ? gemm.rows : gemm.columns;
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      const uint32_t column = share.column + Layout::own_line() + pass * Layout::kPassLines;
-      offsets_[pass] = offset_of(gemm.right, {{share.batch, column}});
-      depths_[pass] = column < gemm.columns ? gemm.depth : 0;
+      const uint32_t line = first + Layout::own_line() + pass * Layout::kPassLines;
+      offsets_[pass] = offset_of(operand_, {{share.batch, line}});
+      depths_[pass] = line < count ? gemm.depth : 0;
     }
   }
 
-  /// Starts copying the next stage. Whatever lies past the depth or the columns is zeros.
-  ACTUON_DEVICE void fetch(uint32_t stage_address) {
+  /// Starts copying the next stage. Whatever lies past the depth or the lines is zero bits.
+  ACTUON_DEVICE void fetch(uint32_t lines_address) {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      stream_chunk(stage_address + Layout::own_place() + pass * Layout::kPassBytes,
-                   Layout::address_of(gemm_.right, offsets_[pass] + depth_),
-                   depth_ < depths_[pass]);
+      stream_chunk(lines_address + Layout::own_place() + pass * Layout::kPassBytes,
+                   Layout::address_of(operand_, offsets_[pass] + depth_), depth_ < depths_[pass]);
     }
     depth_ += Layout::kLineElements;
   }
 
  private:
-  using Layout = StageLayout<kElementBytes, kTile>;
-  static constexpr int kPasses = kTile.columns / Layout::kPassLines;
+  static constexpr int kPasses = kLines / Layout::kPassLines;
+  static_assert(kPasses * Layout::kPassLines == kLines);
 
-  const GemmArguments& gemm_;
+  const Operand& operand_;
   uint32_t depth_;
   uint32_t offsets_[kPasses];
   uint32_t depths_[kPasses];
 };
 
 /// Each row's inputs are contiguous over the channels of one tap, which are whole chunks.
-template <int kElementBytes, StreamingTile kTile>
-class InputFeed {
+template <typename Layout, int kLines>
+class WindowFeed {
  public:
-  ACTUON_DEVICE InputFeed(const GemmArguments& gemm, const Share& share)
+  ACTUON_DEVICE WindowFeed(const GemmArguments& gemm, const Share& share)
       : gemm_(gemm), depth_(Layout::own_depth(share.first_stage)) {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
@@ -113,8 +122,8 @@ class InputFeed {
 
   /// Starts copying the next stage. Padding, and whatever lies past the depth or the rows, is
   /// zeros.
-  ACTUON_DEVICE void fetch(uint32_t stage_address) {
-    const uint32_t first = stage_address + kTile.columns * kTile.line_bytes + Layout::own_place();
+  ACTUON_DEVICE void fetch(uint32_t lines_address) {
+    const uint32_t first = lines_address + Layout::own_place();
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
       copy_chunk(first + pass * Layout::kPassBytes,
@@ -127,8 +136,7 @@ class InputFeed {
   }
 
  private:
-  using Layout = StageLayout<kElementBytes, kTile>;
-  static constexpr int kPasses = kTile.rows / Layout::kPassLines;
+  static constexpr int kPasses = kLines / Layout::kPassLines;
 
   struct Line {
     Row corner;  ///< Where the row's window starts in the input.
@@ -168,5 +176,15 @@ class InputFeed {
   uint32_t tap_end_ = 0;
   Line lines_[kPasses];
 };
+
+template <int kElementBytes, StreamingTile kTile>
+using WeightFeed = MatrixFeed<Side::Right, WeightLayout<kElementBytes, kTile>, kTile.columns>;
+
+/// Only a matmul has weights of bytes, and their tiles need the registers that windows would take.
+template <int kElementBytes, StreamingTile kTile>
+using InputFeed =
+    std::conditional_t<kTile.takes_bytes,
+                       MatrixFeed<Side::Left, InputLayout<kElementBytes, kTile>, kTile.rows>,
+                       WindowFeed<InputLayout<kElementBytes, kTile>, kTile.rows>>;
 
 }  // namespace actuon::cuda

@@ -8,6 +8,7 @@
 #include "backends/cuda/streaming/schedule.h"
 
 extern "C" const unsigned char actuon_fatbin_streaming[];
+extern "C" const unsigned char actuon_fatbin_streaming_int8[];
 
 namespace actuon::cuda {
 namespace {
@@ -24,7 +25,7 @@ constexpr std::int64_t kLeastTunedBytes = 64 << 10;
 struct Variant {
   StreamingTile tile;
   const char* half_kernel;
-  const char* float_kernel;
+  const char* float_kernel = nullptr;  ///< Weights of bytes have none.
 };
 
 constexpr Variant kVariants[] = {
@@ -33,7 +34,10 @@ constexpr Variant kVariants[] = {
     {kStreaming32x32, "actuon_streaming_32x32_half", "actuon_streaming_32x32_float"},
     {kStreaming32x64, "actuon_streaming_32x64_half", "actuon_streaming_32x64_float"},
     {kStreaming64x32, "actuon_streaming_64x32_half", "actuon_streaming_64x32_float"},
-    {kStreaming64x64, "actuon_streaming_64x64_half", "actuon_streaming_64x64_float"}};
+    {kStreaming64x64, "actuon_streaming_64x64_half", "actuon_streaming_64x64_float"},
+    {kStreaming16x64OfBytes, "actuon_streaming_16x64_int8"},
+    {kStreaming64x64OfBytes, "actuon_streaming_64x64_int8"},
+    {kStreaming64x128OfBytes, "actuon_streaming_64x128_int8"}};
 
 struct Choice {
   std::size_t variant = 0;
@@ -60,9 +64,13 @@ bool can_stream(const Step& step) {
   const View& weight = step.inputs[1];
   const Extent extent = extent_of(step);
   const std::int64_t channels = weight.shape[weight.shape.rank - 1];
+  const std::int64_t element_bytes = size_of(step.inputs[0].type);
+  if (has_byte_weights(step) && element_bytes != 2) {
+    return false;
+  }
   // The kernels count the depth up to two stages past its end, and that must stay below 2^31.
   return extent.rows <= kMostRows && extent.depth <= kMaxElements / 2 &&
-         extent.depth * size_of(weight.type) >= kLeastDepthBytes &&
+         extent.depth * element_bytes >= kLeastDepthBytes &&
          channels * size_of(weight.type) % kCopyBytes == 0 &&
          has_aligned_rows(step.inputs[0], kCopyBytes) && has_aligned_rows(weight, kCopyBytes) &&
          (!convolution || has_dense_filters(weight));
@@ -76,7 +84,8 @@ void for_each_choice(const Problem& problem, Visit visit) {
     const StreamingSchedule whole = schedule_of(problem.step, {variant});
     const bool wasteful =
         whole.tile.rows > kVariants[0].tile.rows && 2 * whole.extent.rows <= whole.tile.rows;
-    if (wasteful || whole.shared_bytes() > problem.target.block_shared_bytes) {
+    if (wasteful || whole.tile.takes_bytes != has_byte_weights(problem.step) ||
+        whole.shared_bytes() > problem.target.block_shared_bytes) {
       continue;
     }
     visit(Choice{variant});
@@ -119,10 +128,12 @@ Status StreamingProvider::list(const Problem& problem, Listing /*listing*/,
                               .blocks = schedule.blocks(),
                               .choice = {choice.variant, static_cast<std::uint64_t>(choice.parts)}};
     const StreamingTile& tile = schedule.tile;
+    const char* weights = tile.takes_bytes ? "-int8" : "";
     if (choice.parts == 1) {
-      list.add(candidate, "%dx%d", tile.rows, tile.columns);
+      list.add(candidate, "%dx%d%s", tile.rows, tile.columns, weights);
     } else {
-      list.add(candidate, "%dx%d-split%d", tile.rows, tile.columns, static_cast<int>(choice.parts));
+      list.add(candidate, "%dx%d%s-split%d", tile.rows, tile.columns, weights,
+               static_cast<int>(choice.parts));
     }
   });
   return ok();
@@ -147,11 +158,11 @@ Status StreamingProvider::record(const Problem& problem, const Candidate& candid
   }
   const Variant& variant = kVariants[choice.variant];
   const char* kernel = schedule.element_bytes == 2 ? variant.half_kernel : variant.float_kernel;
-  ACTUON_TRY(recorder.launch({{actuon_fatbin_streaming, kernel},
-                              schedule.blocks(),
-                              kStreamingThreads,
-                              schedule.shared_bytes()},
-                             arguments));
+  const unsigned char* fatbin =
+      variant.tile.takes_bytes ? actuon_fatbin_streaming_int8 : actuon_fatbin_streaming;
+  ACTUON_TRY(recorder.launch(
+      {{fatbin, kernel}, schedule.blocks(), kStreamingThreads, schedule.shared_bytes()},
+      arguments));
   return split ? finish_partial_sums(step, arguments.sums, addresses, recorder) : ok();
 }
 

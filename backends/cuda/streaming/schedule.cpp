@@ -33,9 +33,10 @@ std::int64_t StreamingSchedule::modelled_cycles(const Target& target) const {
   // Every block also reads its rows of the input, so narrow tiles multiply the traffic from L2.
   // The multiprocessor with the most blocks sets the pace.
   const std::int64_t turns = divide_up(blocks(), target.multiprocessors);
-  const std::int64_t lines = std::min<std::int64_t>(extent.rows, tile.rows) +
-                             std::min<std::int64_t>(extent.columns, tile.columns);
-  const std::int64_t l2 = turns * lines * block_stages() * tile.line_bytes / kL2Rate;
+  const std::int64_t stage_bytes =
+      std::min<std::int64_t>(extent.rows, tile.rows) * tile.line_bytes +
+      std::min<std::int64_t>(extent.columns, tile.columns) * tile.weight_line_bytes();
+  const std::int64_t l2 = turns * block_stages() * stage_bytes / kL2Rate;
 
   // The two overlap, though not perfectly.
   std::int64_t cycles = std::max(dram, l2) + std::min(dram, l2) / 4 + turns * kBlockCycles;

@@ -8,12 +8,14 @@ namespace actuon::cuda {
 
 struct StreamingSchedule {
   Extent extent;
-  std::int64_t element_bytes = 0;
+  std::int64_t element_bytes = 0;  ///< Of the inputs.
   StreamingTile tile{};
   std::int64_t parts = 1;  ///< Of the depth. Each has at least one stage.
 
   std::int64_t depth_bytes() const { return extent.depth * element_bytes; }
-  std::int64_t weight_bytes() const { return extent.batch * extent.columns * depth_bytes(); }
+  std::int64_t weight_bytes() const {
+    return extent.batch * extent.columns * (tile.takes_bytes ? extent.depth : depth_bytes());
+  }
   std::int64_t tiles() const { return extent.tiles(tile.rows, tile.columns); }
   std::int64_t blocks() const { return tiles() * parts; }
   /// Of the whole depth, and of the longest part.

@@ -13,6 +13,51 @@ template <int kElementBytes, StreamingTile kTile>
 class WarpSums {
  public:
   ACTUON_DEVICE void add_stage(DType type, uint32_t stage_address) {
+    if constexpr (!kTile.takes_bytes) {
+      add_floats(type, stage_address);
+    } else if (type == DType::F16) {
+      add_bytes<DType::F16>(stage_address);
+    } else {
+      add_bytes<DType::BF16>(stage_address);
+    }
+  }
+
+  /// Writes this warp's place in float32 [slice, row, `sum_pitch`].
+  ACTUON_DEVICE void deposit(float* sums) const {
+    const uint32_t lane = threadIdx.x % kWarpSize;
+    const uint32_t row = slice() * kTile.rows + first_row() + lane % 4 * 2;
+    float* first = sums + row * kTile.sum_pitch() + first_column() + lane / 4;
+    for_each_sum([&](int block, int half, int index) {
+      first[(8 * half + index % 2) * kTile.sum_pitch() + 16 * block + index / 2 * 8] =
+          total(block, half, index);
+    });
+  }
+
+ private:
+  using Layout = InputLayout<kElementBytes, kTile>;
+  static constexpr int kRowBlocks = kTile.warp_rows() / 16;
+  static constexpr int kColumnBlocks = kTile.warp_columns() / 16;
+  static constexpr int kRowWarps = kTile.rows / kTile.warp_rows();
+  static constexpr int kRounds = Layout::kLineChunks / 2 / kTile.slices();
+  static_assert(kRounds * kTile.slices() * 2 == Layout::kLineChunks);
+
+  using Fragment = uint32_t[4];
+  using Sums = float[kColumnBlocks][2 * kRowBlocks][4];
+
+  static ACTUON_DEVICE uint32_t slice() { return threadIdx.x / kWarpSize % kTile.slices(); }
+  static ACTUON_DEVICE uint32_t team() { return threadIdx.x / kWarpSize / kTile.slices(); }
+  static ACTUON_DEVICE uint32_t first_row() { return team() % kRowWarps * kTile.warp_rows(); }
+  static ACTUON_DEVICE uint32_t first_column() { return team() / kRowWarps * kTile.warp_columns(); }
+
+  template <typename Visit>
+  static ACTUON_DEVICE void for_each_sum(Visit visit) {
+#pragma unroll
+    for (int number = 0; number < kColumnBlocks * kRowBlocks * 8; ++number) {
+      visit(number / (kRowBlocks * 8), number / 4 % (kRowBlocks * 2), number % 4);
+    }
+  }
+
+  ACTUON_DEVICE void add_floats(DType type, uint32_t stage_address) {
     const uint32_t lane = threadIdx.x % kWarpSize;
     // Two rounds of float32 at once would take more registers than let two blocks be resident.
 #pragma unroll kElementBytes == 4 ? 1 : kRounds
@@ -43,46 +88,38 @@ class WarpSums {
     }
   }
 
-  /// Writes this warp's place in float32 [slice, row, `sum_pitch`].
-  ACTUON_DEVICE void deposit(float* sums) const {
+  /// A chunk of weights is one instruction's depth, of which a lane gets four neighbours. The order
+  /// along the depth is free, so it takes the same four of its inputs, as eight bytes.
+  template <DType kType>
+  ACTUON_DEVICE void add_bytes(uint32_t stage_address) {
+    static_assert(kColumnBlocks == 2 && kRowWarps == 1);
     const uint32_t lane = threadIdx.x % kWarpSize;
-    const uint32_t row = slice() * kTile.rows + first_row() + lane % 4 * 2;
-    float* first = sums + row * kTile.sum_pitch() + first_column() + lane / 4;
-    for_each_sum([&](int block, int half, int index) {
-      first[(8 * half + index % 2) * kTile.sum_pitch() + 16 * block + index / 2 * 8] =
-          total(block, half, index);
-    });
-  }
-
- private:
-  using Layout = StageLayout<kElementBytes, kTile>;
-  static constexpr int kRowBlocks = kTile.warp_rows() / 16;
-  static constexpr int kColumnBlocks = kTile.warp_columns() / 16;
-  static constexpr int kRowWarps = kTile.rows / kTile.warp_rows();
-  static constexpr int kRounds = Layout::kLineChunks / 2 / kTile.slices();
-  static_assert(kRounds * kTile.slices() * 2 == Layout::kLineChunks);
-
-  using Fragment = uint32_t[4];
-  using Sums = float[kColumnBlocks][2 * kRowBlocks][4];
-
-  static ACTUON_DEVICE uint32_t slice() {
-    return threadIdx.x / kWarpSize % kTile.slices();
-  }
-  static ACTUON_DEVICE uint32_t team() {
-    return threadIdx.x / kWarpSize / kTile.slices();
-  }
-  static ACTUON_DEVICE uint32_t first_row() {
-    return team() % kRowWarps * kTile.warp_rows();
-  }
-  static ACTUON_DEVICE uint32_t first_column() {
-    return team() / kRowWarps * kTile.warp_columns();
-  }
-
-  template <typename Visit>
-  static ACTUON_DEVICE void for_each_sum(Visit visit) {
+    const uint32_t input_lines = stage_address + kTile.columns * kTile.weight_line_bytes();
 #pragma unroll
-    for (int number = 0; number < kColumnBlocks * kRowBlocks * 8; ++number) {
-      visit(number / (kRowBlocks * 8), number / 4 % (kRowBlocks * 2), number % 4);
+    for (int round = 0; round < kRounds; ++round) {
+      const uint32_t chunk = round * kTile.slices() + slice();
+      Fragment bytes;
+      load_matrices(bytes, stage_address + WeightLayout<kElementBytes, kTile>::place_of(
+                                               first_column() + lane, chunk));
+      const uint32_t first =
+          input_lines + Layout::place_of(lane / 4, 2 * chunk + lane % 4 / 2) + lane % 2 * 8;
+      Fragment inputs[kRowBlocks];
+#pragma unroll
+      for (int half = 0; half < 2 * kRowBlocks; ++half) {
+        uint32_t* input = inputs[half / 2] + half % 2 * 2;
+        asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];"
+                     : "=r"(input[0]), "=r"(input[1])
+                     : "r"(first + half * 8 * kTile.line_bytes)
+                     : "memory");
+      }
+      Fragment weights[kColumnBlocks];
+#pragma unroll
+      for (int number = 0; number < 4 * kColumnBlocks; ++number) {
+        const int block = number / 4;
+        const int word = number % 4;
+        weights[block][word] = weights_of_bytes<kType>(bytes[2 * block + word % 2], word / 2);
+      }
+      add_products<kType>(sums_, weights, inputs);
     }
   }
 

@@ -37,6 +37,7 @@ actuon_test(cuda_test
     failures_test.cpp
     graph_test.cpp
     gemm_test.cpp
+    layout_test.cpp
     plain_test.cpp
     streaming_test.cpp
     support.cpp

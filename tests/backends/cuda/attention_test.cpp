@@ -12,6 +12,7 @@ constexpr std::size_t kKibibyte = 1024;
 constexpr Target kH100{90, 132, 227 * kKibibyte, 228 * kKibibyte};
 constexpr Target kA100{80, 108, 163 * kKibibyte, 164 * kKibibyte};
 constexpr Target kOrin{87, 16, 163 * kKibibyte, 164 * kKibibyte};
+constexpr Target kOrinNano{87, 8, 163 * kKibibyte, 164 * kKibibyte};
 constexpr Target kThor{110, 20, 227 * kKibibyte, 228 * kKibibyte};
 constexpr Target kGeForce{120, 84, 99 * kKibibyte, 100 * kKibibyte};
 constexpr DType kTypes[] = {DType::F32, DType::F16, DType::BF16};
@@ -75,6 +76,26 @@ TEST_CASE("attention splits its keys among warps and blocks only to fill the dev
       const attention::Schedule schedule = Offer(shape, DType::F16, jetson).schedules.front();
       CHECK(schedule.splits == 1);
       CHECK(5 * schedule.blocks() >= 4 * jetson.multiprocessors);
+    }
+  }
+}
+
+TEST_CASE("in 16 bits, each vision and language layer has the narrowest kernel for its heads") {
+  const std::pair<Shape, const char*> layers[] = {{{24, 24, 1024, 1024, 64}, "attention/w64-"},
+                                                  {kPi05Vision, "attention/w80-"},
+                                                  {{15, 5, 177, 177, 64, true}, "attention/w64-"},
+                                                  {{15, 5, 50, 177, 64, true}, "attention/w64-"},
+                                                  {{15, 5, 50, 227, 64, true}, "attention/w64-"},
+                                                  {kPi05Prefix, "attention/w256-"},
+                                                  {kPi05Expert, "attention/w256-"},
+                                                  {{12, 12, 197, 197, 64}, "attention/w64-"},
+                                                  {{8, 8, 77, 77, 64, true}, "attention/w64-"}};
+  for (const auto& [shape, kernel] : layers) {
+    for (const Target& target : {kH100, kA100, kOrin, kOrinNano, kThor, kGeForce}) {
+      for (const DType type : {DType::F16, DType::BF16}) {
+        CHECK(Offer(shape, type, target).preferred().starts_with(kernel));
+        CHECK(Offer(shape, type, target, 0).preferred().starts_with(kernel));
+      }
     }
   }
 }

@@ -49,6 +49,39 @@ TEST_CASE("a group norm needs no workspace, and makes do with a small one" *
   }
 }
 
+/// One method embeds tokens from a table of bytes. The other uses that as often as it runs.
+void prompt_and_chunks(conformance::CaseBuilder& test) {
+  const Dims shape{1, 6, 32};
+  const View tokens = test.input({1, 6, 1}, conformance::Layout::Whole, DType::I32);
+  test.fill_integers(tokens, [](const Dims& at) { return 3 * at[1] % 11; });
+  const View mask = test.input({1, 6, 1}, conformance::Layout::Whole);
+  const View embedded = test.blank(BufferKind::State, shape);
+  const Pointwise multiply =
+      testing::expression({{Opcode::Input, 0}, {Opcode::Input, 1}, {Opcode::Multiply, 0, 1}});
+
+  const MethodId prompt = test.begin_method("prompt");
+  const View table = test.weight({1, 11, 32}, 1, conformance::Layout::Whole, DType::U8);
+  const View rows = test.compute(Gather{}, {table, testing::broadcast(tokens, shape)});
+  test.step(multiply, {rows, testing::broadcast(mask, shape)}, embedded);
+
+  const MethodId chunk = test.begin_method("chunk");
+  test.check(multiply, {embedded, testing::broadcast(mask, shape)});
+
+  for (const MethodId method : {prompt, chunk, chunk}) {
+    test.run(method);
+  }
+  test.rewrite(mask);
+  for (const MethodId method : {chunk, prompt, chunk}) {
+    test.run(method);
+  }
+}
+
+TEST_CASE("what a prompt's method leaves, and the inputs that it read, last from chunk to chunk" *
+          doctest::test_suite("rules")) {
+  const Outcome outcome = run_case(Case{"prompt and chunks", prompt_and_chunks}, backend());
+  CHECK_MESSAGE(outcome.passed(), outcome.failure);
+}
+
 TEST_CASE("every candidate matches the reference, and between them they run every kernel" *
           doctest::test_suite("candidates") * doctest::skip()) {
   for (const auto& cases : {conformance::standard_cases(), conformance::cuda_cases()}) {

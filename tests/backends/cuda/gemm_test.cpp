@@ -10,6 +10,7 @@ namespace {
 constexpr Target kH100{90, 132, 227 << 10, 228 << 10, 50 << 20};
 constexpr Target kA100{80, 108, 163 << 10, 164 << 10, 40 << 20};
 constexpr Target kOrin{87, 16, 163 << 10, 164 << 10, 4 << 20};
+constexpr Target kOrinNano{87, 8, 163 << 10, 164 << 10, 2 << 20};
 constexpr Target kThor{110, 20, 227 << 10, 228 << 10, 32 << 20};
 constexpr Target kGeForce{89, 128, 99 << 10, 100 << 10, 72 << 20};
 
@@ -18,10 +19,22 @@ struct Layer {
   Dims left;
   Dims right;
   Dims output;
+  bool byte_weights = false;
 };
 
 Layer linear(int rows, int columns, int depth) {
   return {Matmul{}, {1, rows, depth}, {1, columns, depth}, {1, rows, columns}};
+}
+
+Layer in_bytes(Layer layer) {
+  layer.byte_weights = true;
+  return layer;
+}
+
+Layer in_pairs(Layer layer) {
+  layer.op = Matmul{.paired = true};
+  layer.right[1] *= 2;
+  return layer;
 }
 
 /// On two images that are 4 wide to 3 high. `width` is the output's.
@@ -62,8 +75,13 @@ struct Setting {
 
 std::vector<Candidate> candidates_for(Layer layer, const Setting& setting) {
   epilogue_of(layer.op)->result = setting.type;
-  const View inputs[Epilogue::kSlotCount] = {dense_view(0, setting.type, layer.left),
-                                             dense_view(1, setting.type, layer.right)};
+  std::vector<View> inputs{
+      dense_view(0, setting.type, layer.left),
+      dense_view(1, layer.byte_weights ? DType::U8 : setting.type, layer.right)};
+  inputs.resize(Epilogue::kSlotCount);
+  if (layer.byte_weights) {
+    inputs.push_back(dense_view(3, DType::F32, {layer.right[1]}));
+  }
   const Step step{layer.op, inputs, dense_view(2, setting.type, layer.output)};
   const Problem problem{
       step, {}, setting.target, workspace_for(step, setting.workspace_limit), setting.tf32};
@@ -120,6 +138,41 @@ TEST_CASE("gemm's rule splits a deep sum only on a device that its tiles would n
   CHECK(rule_for(last_block, {kH100}) == "gemm/128x128-split6");
   CHECK(rule_for(last_block, {kOrin}) == "gemm/128x64");
   CHECK(rule_for(last_block, {kThor}) == "gemm/128x128");
+}
+
+TEST_CASE("gemm takes weights of bytes, pairs and patches on tensor cores") {
+  const auto rules = [](const Layer& layer, DType type = DType::BF16) {
+    return rule_for(layer, {kOrinNano, type}) + " " + rule_for(layer, {kH100, type});
+  };
+  CHECK(rules(in_bytes(linear(968, 16384, 2048))) == "gemm/128x128-int8 gemm/128x128-int8");
+  CHECK(rules(in_bytes(linear(968, 2048, 16384)), DType::F16) ==
+        "gemm/128x128-int8 gemm/128x128-int8-split2");
+  CHECK(rules(in_bytes(linear(768, 1152, 4304))) == "gemm/128x128-int8 gemm/128x128-int8-split2");
+  CHECK(rules(in_bytes(linear(50, 1024, 4096)), DType::F32) ==
+        "gemm/64x64-int8 gemm/64x64-int8-split16");
+  CHECK(rules(in_pairs(linear(177, 2560, 960))) == "gemm/256x128 gemm/64x64");
+  CHECK(rules(in_bytes(in_pairs(linear(177, 2560, 960)))) == "gemm/128x128-int8 gemm/64x64-int8");
+  for (const int side : {14, 16}) {
+    const Layer patches{Convolution{{{1, side, side}}},
+                        {3, 1, 16 * side, 16 * side, 3},
+                        {1152, 1, side, side, 3},
+                        {3, 1, 16, 16, 1152}};
+    CHECK(rules(patches).starts_with("gemm/128x64-gather gemm/128x64-gather"));
+  }
+}
+
+TEST_CASE("gemm's kernels for bytes serve only bytes, in whole chunks, whatever TF32 allows") {
+  CHECK_FALSE(offers(linear(968, 2048, 2048), {kOrin}, "int8"));
+  CHECK_FALSE(offers(in_bytes(linear(968, 2048, 2056)), {kOrin}, "gemm/"));
+  CHECK(rule_for(in_bytes(linear(968, 2048, 2048)), {kOrin, DType::F32, true}) ==
+        "gemm/64x64-int8");
+}
+
+TEST_CASE("a part of a paired matmul takes room for both sums of each pair") {
+  constexpr std::size_t kPartBytes = std::size_t{100} * 2 * 256 * sizeof(float);
+  const Layer layer = in_pairs(linear(100, 256, 3200));
+  CHECK(offers(layer, {kH100, DType::F16, false, 2 * kPartBytes}, "split2"));
+  CHECK_FALSE(offers(layer, {kH100, DType::F16, false, 2 * kPartBytes - 1}, "split"));
 }
 
 TEST_CASE("gemm leaves to the plain kernels what tensor cores would not speed up") {

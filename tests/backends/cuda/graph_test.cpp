@@ -69,6 +69,13 @@ TEST_CASE_FIXTURE(Sketch, "steps are alike only if nothing but their addresses d
   begin_method("other");
   add_matmul(testing::permute(rows_from(0), {0, 2, 1}));
   add_matmul(rows_from(9));
+  add_step(Matmul{.paired = true}, {rows_from(0), add_tensor(BufferKind::Constant, {1, 8, 8})});
+  add_step(Matmul{}, {rows_from(0),
+                      add_tensor(BufferKind::Constant, {1, 8, 8}, DType::U8),
+                      {},
+                      {},
+                      {},
+                      add_tensor(BufferKind::Constant, {8})});
 
   const Result<Program> built = build();
   require_ok(built.status());
@@ -81,7 +88,7 @@ TEST_CASE_FIXTURE(Sketch, "steps are alike only if nothing but their addresses d
   for (std::size_t step = 0; step < firsts.size(); ++step) {
     firsts[step] = steps.value().first_alike(step);
   }
-  CHECK(firsts == std::vector<std::size_t>{0, 0, 2, 3, 4, 2});
+  CHECK(firsts == std::vector<std::size_t>{0, 0, 2, 3, 4, 2, 6, 7});
 }
 
 TEST_CASE_FIXTURE(Sketch,

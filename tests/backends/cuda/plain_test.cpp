@@ -61,5 +61,19 @@ TEST_CASE("axes merge only where every view stores one within the other") {
   CHECK(views[0].shape == Dims{1, 1, 1, 1, 1, 60});
 }
 
+TEST_CASE("a rotary embedding's operands keep rows of whole 16-byte accesses") {
+  const Dims shape{50, 9, 2, 128};
+  const View heads = testing::slice(dense_view(1, DType::BF16, {50, 10, 2, 128}), 1, 0, 9);
+  View views[] = {dense_view(0, DType::BF16, shape),
+                  testing::broadcast(testing::slice(heads, 2, 0, 1), shape),
+                  testing::broadcast(testing::slice(heads, 2, 1, 1), shape),
+                  testing::broadcast(dense_view(2, DType::F32, {50, 1, 2, 128}), shape)};
+  merge_axes(views);
+  for (const View& view : views) {
+    CHECK(view.shape[kMaxRank - 1] == 128);
+    CHECK(has_aligned_rows(view, 16));
+  }
+}
+
 }  // namespace
 }  // namespace actuon::cuda

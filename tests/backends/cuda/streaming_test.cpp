@@ -8,6 +8,7 @@ namespace {
 
 constexpr Target kH100{90, 132, 227 << 10, 228 << 10, 50 << 20};
 constexpr Target kOrin{87, 16, 163 << 10, 164 << 10, 4 << 20};
+constexpr Target kOrinNano{87, 8, 163 << 10, 164 << 10, 2 << 20};
 constexpr std::size_t kWorkspace = 32 << 20;
 
 /// A matmul or, with more than one tap, a convolution along one axis that keeps its length.
@@ -34,6 +35,24 @@ CandidateList candidates_for(const Layer& layer, const Target& target, DType typ
   const Step step{slides ? Operator(convolution) : Matmul{}, inputs, lines(2, layer.columns)};
   CandidateList list(kStreamingProvider);
   require_ok(kStreamingProvider.list({step, {}, target, workspace_for(step, workspace)},
+                                     Listing::All, list));
+  return list;
+}
+
+/// Of a matmul whose weights are bytes.
+CandidateList byte_candidates_for(const Layer& layer, const Target& target, bool paired = false,
+                                  DType type = DType::BF16) {
+  const std::int64_t sums = paired ? 2 * layer.columns : layer.columns;
+  const View inputs[] = {dense_view(0, type, {1, layer.rows, layer.channels}),
+                         dense_view(1, DType::U8, {1, sums, layer.channels}),
+                         {},
+                         {},
+                         {},
+                         dense_view(2, DType::F32, {sums})};
+  const Step step{Matmul{.paired = paired}, inputs,
+                  dense_view(3, type, {1, layer.rows, layer.columns})};
+  CandidateList list(kStreamingProvider);
+  require_ok(kStreamingProvider.list({step, {}, target, workspace_for(step, kWorkspace)},
                                      Listing::All, list));
   return list;
 }
@@ -81,6 +100,29 @@ TEST_CASE("streaming can fill four fifths of an H100 with each layer of a policy
                     std::string(expectation.layer.name));
     }
   }
+}
+
+TEST_CASE("streaming gives weights of bytes wider tiles, which read the inputs less often") {
+  const auto rules = [](const Layer& layer, bool paired = false) {
+    return preferred_of(byte_candidates_for(layer, kOrinNano, paired)) + " " +
+           preferred_of(byte_candidates_for(layer, kH100, paired));
+  };
+  CHECK(rules({"pi05, queries, keys and values", 50, 2560, 1024}) ==
+        "streaming/64x128-int8 streaming/64x64-int8-split3");
+  CHECK(rules({"pi05, gate and up", 50, 4096, 1024}, true) ==
+        "streaming/64x128-int8 streaming/64x64-int8");
+  CHECK(rules({"pi05, down", 50, 1024, 4096}) ==
+        "streaming/64x128-int8 streaming/64x64-int8-split8");
+  CHECK(rules({"smolvla, gate and up", 50, 2048, 720}, true) ==
+        "streaming/64x128-int8 streaming/64x64-int8");
+  CHECK(rules({"Gemma 2B, gate of one token", 1, 16384, 2048}) ==
+        "streaming/16x64-int8 streaming/16x64-int8");
+}
+
+TEST_CASE("streaming takes bytes only in whole chunks, and beside inputs of 16 bits") {
+  CHECK(byte_candidates_for({"", 50, 512, 144}, kH100).size() > 0);
+  CHECK(byte_candidates_for({"", 50, 512, 136}, kH100).size() == 0);
+  CHECK(byte_candidates_for({"", 50, 512, 144}, kH100, false, DType::F32).size() == 0);
 }
 
 TEST_CASE("without a workspace, streaming never splits among blocks") {

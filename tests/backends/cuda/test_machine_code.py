@@ -76,6 +76,13 @@ def test_no_kernel_uses_atomics(ptx):
     assert [key for key, text in ptx.items() if re.search(r"\s(atom|red)\.", text)] == []
 
 
+def test_no_kernel_loads_through_the_read_only_cache(ptx):
+    """A kernel may start while its predecessor still writes, which such a load need not see."""
+    assert [
+        key for key, text in ptx.items() if re.search(r"\s(ld\.global\S*\.nc|ldu)\.", text)
+    ] == []
+
+
 def test_from_sm_90_on_every_kernel_waits_for_its_predecessor(ptx):
     waits = {key: "griddepcontrol.wait" in text for key, text in ptx.items()}
     assert waits == {key: key[0] >= 90 for key in ptx}

@@ -84,6 +84,45 @@ void twelve_warps(CaseBuilder& test) {
   check_windows(test, {1, 3, 1, 15, 1500, 64, 64}, DType::F32, Layout::Dense);
 }
 
+/// Hides the keys and the queries of a prompt's padding from all heads, with finite numbers.
+View padding_mask(CaseBuilder& test, const Sizes& sizes, float hidden) {
+  const View mask = test.input({1, 1, sizes.queries, sizes.keys});
+  test.fill(mask, [&](const Dims& at) {
+    const bool is_padding = at[2] % 4 == 1 || at[3] < sizes.keys / 2;
+    return is_padding ? hidden : at[3] + 1 == sizes.keys ? -kInfinity : 0.0f;
+  });
+  return broadcast(mask, sizes.mask());
+}
+
+/// A prefix's keys and values stay in one buffer, whose last rows each iteration writes anew.
+void check_cached_prefix(CaseBuilder& test, const Sizes& sizes, DType type, float hidden) {
+  const Dims heads_first{0, 2, 1, 3};
+  const int prefix = sizes.keys - sizes.queries;
+  const View cache =
+      test.blank(BufferKind::Activation, {1, sizes.keys, 2 * sizes.key_heads, sizes.depth}, type);
+  const View keys = slice(cache, 2, 0, sizes.key_heads);
+  const View values = slice(cache, 2, sizes.key_heads, sizes.key_heads);
+  // Constants, so that each step waits for one other alone and may overlap it.
+  const auto write = [&](int first, int count) {
+    for (const View& whole : {keys, values}) {
+      const View rows = slice(whole, 1, first, count);
+      test.step(Copy{}, {test.weight(rows.shape, 1, Layout::Whole, type)}, rows);
+    }
+  };
+  const View mask = padding_mask(test, sizes, hidden);
+  const View query = test.input({1, sizes.heads, sizes.queries, sizes.depth}, Layout::Dense, type);
+  write(0, prefix);
+  for (int iteration = 0; iteration < 3; ++iteration) {
+    write(prefix, sizes.queries);
+    test.check(sizes.op(), {query, permute(keys, heads_first), permute(values, heads_first), mask});
+  }
+}
+
+void cached_prefixes(CaseBuilder& test, DType type) {
+  check_cached_prefix(test, {1, 6, 2, 7, 150, 64, 64}, type, -3.4028235e38f);
+  check_cached_prefix(test, {1, 4, 1, 6, 140, 256, 256}, type, -2.3819763e38f);
+}
+
 void scales_that_cannot_be_folded(CaseBuilder& test, DType type) {
   constexpr Sizes kSizes{1, 1, 1, 20, 70, 8, 8};
   const std::vector<View> inputs = operands_of(test, kSizes, type);
@@ -100,6 +139,7 @@ void add_attention_tile_cases(Cases& cases) {
   add_masks(cases);
   add_typed(cases, kHalfTypes, many_arrangements, "many arrangements of warps");
   add(cases, wide_heads_on_one_key_head, "wide heads on one key head, bfloat16");
+  add_typed(cases, kHalfTypes, cached_prefixes, "a padded prefix, whose cache is partly rewritten");
   add(cases, twelve_warps, "twelve warps");
   add(cases, many_splits, "many splits");
   add_typed(cases, kFloatTypes, scales_that_cannot_be_folded, "scales that cannot be folded");

@@ -129,6 +129,47 @@ void positive_terms(CaseBuilder& test, int depth) {
   test.check(Matmul{}, {positive(9, 1), positive(16, 8.0f / static_cast<float>(depth))});
 }
 
+/// Through every pipeline and split, with an epilogue that the kernel applies itself.
+void deep_form(CaseBuilder& test, const MatmulForm& form, DType type) {
+  const int depth = 8 * stage_depth(type) + 16;
+  const View left = test.input({1, kRows, depth}, Layout::Padded, type);
+  const int columns = form.paired ? kColumns / 2 + 4 : kColumns;
+  const Finish finish = form.paired ? Finish{.epilogue = {Activation::GeluTanh}}
+                                    : Finish{.bias = true, .residual = true};
+  form.check(test, form.operands(test, left, columns, Layout::Padded), finish, Layout::Padded);
+}
+
+/// Results of each width, over several matrices and tiles. Pairs with a residual take two launches.
+void epilogues_of_form(CaseBuilder& test, const MatmulForm& form, DType type) {
+  const View left = test.input({2, kRows / 2 + 1, 16}, Layout::Dense, type);
+  const std::vector<View> inputs = form.operands(test, left, kColumns);
+  for (const DType result : {type, DType::F32}) {
+    form.check(test, inputs,
+               {.epilogue = {Activation::Silu}, .bias = true, .gate = true, .result_type = result});
+  }
+  form.check(test, inputs, {.epilogue = {Activation::Relu}, .residual = true});
+}
+
+void gathered_pairs(CaseBuilder& test, DType type) {
+  constexpr MatmulForm kPaired{.paired = true};
+  kPaired.check(test, kPaired.operands(test, test.input({1, 9, 21}, Layout::Ragged, type), 40),
+                {.epilogue = {Activation::Silu}});
+}
+
+/// Those of vision transformers. A filter of 14 x 14 x 3 is not whole chunks either.
+void patches(CaseBuilder& test, DType type) {
+  for (const int side : {14, 16}) {
+    const View image = test.input({2, 1, 2 * side, 3 * side, 3}, Layout::Dense, type);
+    const View positions = test.weight({1, 1, 2, 3, 24});
+    test.check(Convolution{.window = {.stride = {1, side, side}}},
+               {image,
+                weight_of(test, {24, 1, side, side, 3}, type),
+                test.weight({24}),
+                {},
+                broadcast(positions, {2, 1, 2, 3, 24})});
+  }
+}
+
 /// A rounding to TF32 is 2^13 times one to float32, but a sum has only one for each factor.
 void add_tf32(Cases& cases, Build build, const std::string& name, double amplification = 1 << 10) {
   const auto amplified = [=](CaseBuilder& test) {
@@ -160,7 +201,22 @@ void add_gemm_cases(Cases& cases) {
   add_types(kFloatTypes, non_finite_factors, "non-finite factors");
   add(
       cases, [](CaseBuilder& test) { positive_terms(test, 4608); }, "positive terms");
+  add_types(kEachSize, gathered_pairs, "gathered pairs");
+  add_types({{DType::BF16}}, patches, "patches");
+  add_types({{DType::BF16}}, check_gated_rows, "a gate of one row, and a float32 residual");
+  add_types({{DType::BF16}}, check_computed_bytes, "computed bytes and scales");
+  for (const MatmulForm& form : kMatmulForms) {
+    add_typed(
+        cases, form.scaled && !form.paired ? std::span<const DType>(kFloatTypes) : kEachSize,
+        [form](CaseBuilder& test, DType type) { deep_form(test, form, type); }, "deep matmul, %s",
+        form.name);
+    add_typed(
+        cases, {{DType::F16}},
+        [form](CaseBuilder& test, DType type) { epilogues_of_form(test, form, type); },
+        "epilogues, %s", form.name);
+  }
 
+  add_tf32(cases, gathered_pairs, "gathered pairs", 1 << 11);
   add_tf32(cases, deep_matmul, "deep matmul");
   add_tf32(cases, stem, "stem");
   add_tf32(cases, non_finite_factors, "non-finite factors");

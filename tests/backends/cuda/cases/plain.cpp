@@ -24,6 +24,15 @@ void add_matmuls(Cases& cases) {
                          test.weight({2, kColumns + 1, depth}, depth, Layout::Transposed),
                          full_finish(Layout::Strided), Layout::Misaligned);
                    }});
+  for (const MatmulForm& form : kMatmulForms) {
+    add(
+        cases,
+        [form](CaseBuilder& test) {
+          const View left = test.input({1, kRows, kDepth + 1}, Layout::Ragged);
+          form.check(test, form.operands(test, left, kColumns + 1, Layout::Strided), full_finish());
+        },
+        "%s matmul of awkward operands", form.name);
+  }
 }
 
 void add_convolutions(Cases& cases) {
@@ -102,6 +111,34 @@ void add_rows(Cases& cases) {
   }
 }
 
+/// Every row has the same gate and bias, from a table of one row for each iteration.
+void adaptive_norm(CaseBuilder& test) {
+  const Dims shape{1, 5, 1024};
+  const View modulation = slice(test.weight({1, 3, 2 * shape[2]}), 1, 1, 1);
+  test.check(Norm{NormKind::Rms, 1e-6f, {.result = DType::BF16}},
+             {test.input(shape),
+              {},
+              test.weight({shape[2]}),
+              broadcast(slice(modulation, 2, shape[2], shape[2]), shape)});
+}
+
+/// Each half of a head feeds both halves of the result, and all heads share the factors.
+void rotary_embedding(CaseBuilder& test, DType type) {
+  const Dims shape{5, 3, 2, 32};
+  const View heads = slice(test.input({5, 4, 2, 32}, Layout::Dense, type), 1, 0, 3);
+  const auto half = [&](int index) { return broadcast(slice(heads, 2, index, 1), shape); };
+  const auto factors = [&] { return broadcast(test.input({5, 1, 2, 32}), shape); };
+  test.check(expression({{Opcode::Input, 0},
+                         {Opcode::Input, 1},
+                         {Opcode::Input, 2},
+                         {Opcode::Input, 3},
+                         {Opcode::Multiply, 0, 1},
+                         {Opcode::Multiply, 2, 3},
+                         {Opcode::Add, 4, 5}},
+                        type),
+             {half(0), factors(), half(1), factors()}, Layout::Padded);
+}
+
 /// Reads all its values before it uses any, and never reads the last input.
 void widest_expression(CaseBuilder& test) {
   constexpr std::uint8_t kValues = Pointwise::kMaxInstructions / 2;
@@ -131,6 +168,8 @@ void add_plain_cases(Cases& cases) {
   add_attention(cases);
   add_scatters(cases);
   add_rows(cases);
+  add(cases, adaptive_norm, "RMS norm with a gate of one row");
+  add_typed(cases, kFloatTypes, rotary_embedding, "rotary embedding");
   cases.push_back(
       {"pointwise with the most results alive, and an unread input", widest_expression});
 }

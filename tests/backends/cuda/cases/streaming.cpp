@@ -50,6 +50,22 @@ void add_matmuls(Cases& cases) {
       "split precision keeps an infinity and a NaN");
 }
 
+void add_forms(Cases& cases) {
+  for (const MatmulForm& form : kMatmulForms) {
+    // Large enough to be offered every tile, and a chunk of bytes past a whole stage.
+    add_typed(
+        cases, form.scaled ? kHalfTypes : kBothSizes,
+        [form](CaseBuilder& test, DType type) {
+          const View left = test.input({1, 35, 784}, Layout::Padded, type);
+          form.check(test, form.operands(test, left, form.paired ? 67 : 134, Layout::Padded),
+                     full_finish(), Layout::Padded);
+        },
+        "%s matmul with a partial tile along each axis", form.name);
+  }
+  add_typed(cases, {{DType::BF16}}, check_gated_rows, "a gate of one row, and a float32 residual");
+  add_typed(cases, {{DType::BF16}}, check_computed_bytes, "computed bytes and scales");
+}
+
 void add_convolutions(Cases& cases) {
   add_typed(
       cases, kBothSizes,
@@ -81,6 +97,7 @@ void add_convolutions(Cases& cases) {
 
 void add_streaming_cases(Cases& cases) {
   add_matmuls(cases);
+  add_forms(cases);
   add_convolutions(cases);
 }
 

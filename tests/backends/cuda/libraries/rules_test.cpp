@@ -36,6 +36,21 @@ TEST_CASE("cuBLASLt computes only the epilogues that are exactly ours") {
   }
 }
 
+TEST_CASE("cuBLASLt declines pairs and weights of bytes, even as sums") {
+  const Dims factor{1, 512, 2048};
+  const View plain[] = {
+      dense_view(0, DType::BF16, factor), dense_view(1, DType::BF16, factor), {}, {}, {}};
+  const View scaled[] = {plain[0], dense_view(1, DType::U8, factor), {}, {},
+                         {},       dense_view(2, DType::F32, {512})};
+  const auto takes = [](const Matmul& op, std::span<const View> inputs) {
+    const Step step{op, inputs, dense_view(3, DType::F32, {1, 512, op.paired ? 256 : 512})};
+    return product_of(Problem{step, {}, kH100, CudaSettings{}.workspace_bytes}).has_value();
+  };
+  CHECK(takes({}, plain));
+  CHECK_FALSE(takes({.paired = true}, plain));
+  CHECK_FALSE(takes({}, scaled));
+}
+
 TEST_CASE("the fixed rules give cuBLASLt large, aligned products of more than 64 rows") {
   CHECK(treatment_of(matmul(DType::F32, 602, 512, 512, {.bias = true})) == "whole, preferred");
   CHECK(treatment_of(matmul(DType::F32, 100, 512, 512, {.bias = true})) == "whole");
