@@ -138,6 +138,14 @@ TEST_CASE("an expression with an int32 input or result requires feature 1") {
   }
 }
 
+TEST_CASE("bytes in a matmul or a gather require feature 3, and columns in pairs feature 4") {
+  for (const Sample& sample : byte_samples()) {
+    CHECK_MESSAGE(features_of(sample) == 8, std::string(name_of(sample.op)));
+  }
+  CHECK(features_of(paired_sample()) == 16);
+  CHECK(features_of({Copy{}, {{U8, {3}}}}) == 0);
+}
+
 TEST_CASE("a stored result type that is unknown, no float or not the output's is refused") {
   struct Spoiler {
     DType result;

@@ -6,6 +6,13 @@
 namespace actuon::cpu {
 namespace {
 
+/// Rows that lie far apart, like those of one head, are too short for the processor to fetch ahead.
+template <typename Element>
+ACTUON_INLINE Vector load_and_look_ahead(const Element* from, Index row_stride) {
+  __builtin_prefetch(from + kMaxLanes * row_stride, 0, 2);
+  return load(from);
+}
+
 template <typename Element>
 void copy_rows(const Element* from, Index row_stride, Index column_stride, Rows<float> to,
                Index rows, Index columns) {
@@ -21,9 +28,9 @@ void copy_rows(const Element* from, Index row_stride, Index column_stride, Rows<
     // The last vector overlaps the one before it.
     const Index last = columns - kLanes;
     for (Index column = 0; column < last; column += kLanes) {
-      store(target + column, load(source + column));
+      store(target + column, load_and_look_ahead(source + column, row_stride));
     }
-    store(target + last, load(source + last));
+    store(target + last, load_and_look_ahead(source + last, row_stride));
   }
 }
 
@@ -120,7 +127,7 @@ ACTUON_INLINE void transpose_square(Rows<const Element> from, Rows<float> to) {
   Vector lines[kLanes];
   ACTUON_UNROLL
   for (int line = 0; line < kLanes; ++line) {
-    lines[line] = load(from.data + line * from.stride);
+    lines[line] = load_and_look_ahead(from.data + line * from.stride, from.stride);
   }
   ACTUON_UNROLL
   for (int round = 1; round < kLanes; round *= 2) {

@@ -5,12 +5,13 @@
 
 #include "backends/cpu/operators/matrix.h"
 #include "backends/cpu/operators/operators.h"
+#include "backends/cpu/operators/product.h"
 
 namespace actuon::cpu {
 namespace {
 
 constexpr Index kQueryLimit = 8 * kTileRows;
-// It bounds the length of a chain of additions, and keeps a panel of values in the nearest cache.
+// It bounds the length of a chain of additions, and keeps a block of weights in the nearest cache.
 constexpr Index kKeyLimit = 96;
 
 /// `view` is [batch, heads, columns, depth].
@@ -37,13 +38,13 @@ struct AttentionPlan {
 
   /// An odd number of cache lines, so that the rows do not all compete for the same few sets.
   Index score_stride() const { return padded(key.shape.columns) | kMaxLanes; }
+  Index sum_stride() const { return padded(value.shape.columns); }
   Index query_floats() const { return queries.size * padded(key.shape.depth); }
   Index score_floats() const { return queries.size * score_stride(); }
   Index mask_floats() const { return score_stride(); }
   /// For the queries as bfloat16 at first, if the keys are grouped.
   Index sum_floats() const {
-    return std::max(queries.size * value.shape.width,
-                    key.shape.is_grouped() ? query_floats() / 2 : 0);
+    return std::max(queries.size * sum_stride(), key.shape.is_grouped() ? query_floats() / 2 : 0);
   }
 
   PanelOperand key;
@@ -92,14 +93,19 @@ struct AttentionJob {
   }
 
   void score(Rows<const float> queries, Index rows, Index key_head, float* scores) const {
-    for (Index index = 0; index < keys.shape.panels().count(); ++index) {
-      const Range panel = keys.shape.panels()[index];
+    const Blocks panels = keys.shape.panels();
+    const Index pace = prefetch_pace(panels.size, DType::F32, rows);
+    for (Index first = 0; first < panels.total; first += panels.size) {
+      const Range panel{first, std::min(panels.size, panels.total - first)};
+      const Floats next = panel.end() < panels.total ? keys.start_of(key_head, {panel.end(), 0}, 0)
+                                                     : values.start_of(key_head, {}, 0);
       kernels.multiply({.left = queries,
                         .panel = keys.at(key_head, panel),
                         .sums = {scores + panel.first, plan.score_stride()},
                         .rows = rows,
                         .columns = panel.count,
-                        .depth = keys.shape.depth});
+                        .depth = keys.shape.depth,
+                        .upcoming = {next.bytes(), pace}});
     }
   }
 
@@ -115,25 +121,30 @@ struct AttentionJob {
     }
   }
 
+  /// A block of weights stays in the nearest cache while it meets each panel of values.
   void weigh_values(const float* weights, const float* totals, Range rows, Index key_head,
                     float* sums) const {
-    const Index width = values.shape.width;
+    const Blocks panels = values.shape.panels();
     const Blocks key_blocks = Blocks::even(values.shape.depth, kKeyLimit, kMaxLanes);
-    for (Index index = 0; index < values.shape.panels().count(); ++index) {
-      const Range panel = values.shape.panels()[index];
-      for (Index block = 0; block < key_blocks.count(); ++block) {
-        const Range depth = key_blocks[block];
-        kernels.multiply({.left = {weights + depth.first, plan.score_stride()},
-                          .panel = values.at(key_head, panel, depth.first),
-                          .sums = {sums, width},
-                          .rows = rows.count,
-                          .columns = panel.count,
-                          .depth = depth.count,
-                          .accumulate = block > 0});
+    const Index pace = prefetch_pace(panels.size, DType::F32, rows.count);
+    const Index stride = plan.sum_stride();
+    for (Index block = 0, blocks = key_blocks.count(); block < blocks; ++block) {
+      const Range depth = key_blocks[block];
+      for (Index first = 0; first < panels.total; first += panels.size) {
+        const Range panel{first, std::min(panels.size, panels.total - first)};
+        kernels.multiply(
+            {.left = {weights + depth.first, plan.score_stride()},
+             .panel = values.at(key_head, panel, depth.first),
+             .sums = {sums + panel.first, stride},
+             .rows = rows.count,
+             .columns = panel.count,
+             .depth = depth.count,
+             .accumulate = block > 0,
+             .upcoming = {values.start_of(key_head, panel, depth.end()).bytes(), pace}});
       }
-      kernels.divide_rows({sums, width}, totals, rows.count, panel.count);
-      writer.write({sums, width}, rows, panel);
     }
+    kernels.divide_rows({sums, stride}, totals, rows.count, panels.total);
+    writer.write({sums, stride}, rows, {0, panels.total});
   }
 };
 

@@ -8,14 +8,27 @@ namespace {
 constexpr Index kRowLimit = 20 * kTileRows;
 constexpr Index kColumnLimit = 512;
 
-/// The rows of the next tile. A tile of few rows waits for its weights and sums, so several give up
-/// one row each instead. Grouped panels need whole tiles.
-Index tile_rows(Index remaining, const PanelShape& right) {
-  if (right.is_grouped()) {
-    return std::min(kTileRows, remaining);
+/// How a block's rows are cut into tiles. A tile of few rows waits for its weights and sums, so
+/// they are as even as can be, but for grouped panels, which need whole tiles.
+class TileRows {
+ public:
+  TileRows(Index rows, const PanelShape& right) : rows_(rows) {
+    if (!right.is_grouped()) {
+      const Index tiles = divide_up(rows, kTileRows);
+      shorter_ = rows / tiles;
+      longer_end_ = rows % tiles * (shorter_ + 1);
+    }
   }
-  return divide_up(remaining, divide_up(remaining, kTileRows));
-}
+
+  Index count_from(Index row) const {
+    return row < longer_end_ ? shorter_ + 1 : std::min(shorter_, rows_ - row);
+  }
+
+ private:
+  Index rows_;
+  Index shorter_ = kTileRows;
+  Index longer_end_ = 0;  ///< The tiles before this row have one more.
+};
 
 }  // namespace
 
@@ -65,6 +78,7 @@ void Product::add_block(Rows<const float> left, const ProductBlocks::Task& task,
   const Range columns = task.columns;
   const Index width = right.shape.width;
   const Index pace = prefetch_pace(width, right.data.type, rows.count);
+  const TileRows tiles(rows.count, right.shape);
   const bool first = depth.first == 0;
   const bool last = depth.end() == right.shape.depth;
   const auto panel_from = [&](Index column) {
@@ -88,7 +102,7 @@ void Product::add_block(Rows<const float> left, const ProductBlocks::Task& task,
                                           ? Rows<const float>()
                                           : fetch_panel(matrix, panel, depth, converted);
     for (Index row = 0, count = 0; row < rows.count; row += count) {
-      count = tile_rows(rows.count - row, right.shape);
+      count = tiles.count_from(row);
       // Sums that wait for no further block all use the first tile, which stays in the cache.
       float* tile =
           first && last ? sums : sums + (column - columns.first) * blocks.rows.size + row * width;
