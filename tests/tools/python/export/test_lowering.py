@@ -64,6 +64,8 @@ def views(x, frame):
     yield from (torch.stack([x, -x], dim=-1), torch.cat([x, torch.ones(2, 1, 4)], dim=-2))
     yield from (x[0].T, x[1].t(), x[:1, :, :1].squeeze(), x.detach(), *x.chunk(2, dim=1)[::-1])
     yield from (*x.split([1, 3], dim=-1)[::-1], torch.cat([x[:, :0], x, torch.ones(2, 0, 4)], 1))
+    yield from (x[0, 0].expand_as(x), functional.pad(x, (0, 3)), functional.pad(x, (0, 0)))
+    yield from (functional.pad(x, (1, 2, 0, 0, 2, 0), value=-1.5), x.unflatten(-1, (2, 2)))
 
 
 def assignments(x, frame):
@@ -78,7 +80,24 @@ def assignments(x, frame):
     yield from (filled, changed, functional.batch_norm(x, *STATISTICS))
 
 
+def slice_assignments(x, frame):
+    halves = torch.empty_like(x)
+    halves[..., :2] = x[..., 2:] * 2
+    halves[..., 2:] = -x[..., :2]
+    product = x @ x[0].T
+    product *= 3
+    yield from (halves, product)
+
+
+def a_slice_assignment_behind_a_view(x, frame):
+    product = x @ x[0].T
+    view = product.view(6, 3)
+    product[:, 1:] = x[:, 1:, 1:]
+    yield view
+
+
 def arithmetic(x, frame):
+    yield from (x.square(), x.clamp(-1, 1).arcsin(), frame.type_as(x))
     yield from (x.abs().sqrt(), x.abs().log(), x.exp(), x.tanh(), x.sigmoid(), x.relu())
     yield from (functional.silu(x), functional.gelu(x), functional.gelu(x, approximate="tanh"))
     yield from (torch.add(x, x[0], alpha=3), torch.sub(x, 2, alpha=0.5), x * torch.arange(4))
@@ -114,8 +133,10 @@ def reductions(x, frame):
         yield from (x.sum(axes), x.mean(axes, keepdim=True), x.amax(axes), x.amin(axes))
         yield from (x.std(axes), x.var(axes, unbiased=False))
         yield from (x.std(axes, correction=0.5), x.var(axes, correction=1, keepdim=True))
+    yield from ((x > 0).cumsum(-1), x[0, 0, 0].cumsum(0))
     for axis in range(3):
         yield from (
+            x.cumsum(axis),
             *x.max(axis),
             *x.min(axis, keepdim=True),
             x.argmin(axis),
@@ -154,6 +175,7 @@ def mutation_behind_a_view(x, frame):
 def layers(x, frame):
     image = (frame.float() / 255).permute(2, 0, 1).unsqueeze(0)
     yield functional.conv2d(image, FILTERS, FILTERS[:, 0, 0, 0], (2, 1), (1, 0), (1, 2), groups=3)
+    yield functional.conv2d(image, FILTERS, padding="valid", groups=3)
     yield functional.max_pool2d(image, 2)
     yield functional.max_pool2d(image, (3, 2), stride=2, padding=(1, 0), ceil_mode=True)
     yield from (torch.bmm(x, x.transpose(1, 2)), x @ x[0].transpose(0, 1))
@@ -166,6 +188,13 @@ def layers(x, frame):
         functional.batch_norm(x, *STATISTICS[:2]),
     )
     yield torch.linalg.cholesky(torch.diag_embed(x.exp()))
+
+
+def attention(x, frame):
+    heads, attend = x[None], functional.scaled_dot_product_attention
+    yield from (attend(heads, -heads, heads), attend(heads, heads, heads, is_causal=True))
+    yield attend(heads, heads, heads, x[0, :, :3] >= x[0, :, :1], scale=0.3)
+    yield attend(heads.view(1, 6, 1, 4), heads, -heads, x[0, :1, :3], enable_gqa=True)
 
 
 def transposed_convolutions(x, frame):
@@ -218,7 +247,8 @@ def test_every_operator_in_the_table_matches_pytorch(tmp_path):
     traced = set()
     moves = (views, assignments, mutation_through_a_view, mutation_behind_a_view, scatters, picks)
     elements = (arithmetic, truth_values_and_integers, reductions)
-    for function in (*moves, *elements, layers, transposed_convolutions, resizes):
+    moves += (slice_assignments, a_slice_assignment_behind_a_view)
+    for function in (*moves, *elements, layers, attention, transposed_convolutions, resizes):
         trace, compiled = lower(function)
         traced |= {node.target for node in trace.calls}
         expected = Function(function)(VECTOR, FRAME).numpy()
@@ -239,6 +269,15 @@ def test_a_scatter_before_a_product_runs_in_16_bits(dtype, element, backend, tmp
     assert types == [str(element).removeprefix("torch.")] * 2
     expected = scattered(VECTOR.view(2, 3, 4).to(element)).float().view(1, -1)
     np.testing.assert_array_equal(run(compiled, 24, tmp_path, backend), expected)
+
+
+def test_positions_and_their_rotary_angles_are_not_rounded_to_16_bits(tmp_path):
+    def angles(x, frame):
+        positions = frame.flatten()[:40].long().cumsum(0).float()
+        return [x.view(24, 1) @ positions[None]]
+
+    expected = Function(angles)(VECTOR, FRAME).numpy()
+    np.testing.assert_array_equal(run(lower(angles, "bf16")[1], expected.size, tmp_path), expected)
 
 
 def test_a_resize_takes_only_the_taps_that_it_needs():
@@ -283,6 +322,11 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         (lambda x, frame: [x.scatter_add(0, indices(2, 1, 1, 1), x)], "aten.scatter_add.default"),
         (lambda x, frame: [functional.interpolate(x, 5, mode="linear")], "upsample_linear1d"),
         (lambda x, frame: [functional.interpolate(frame[None], 5).float()], "got uint8"),
+        (lambda x, frame: [functional.pad(x, (1, 1), "reflect")], "got reflect"),
+        (
+            lambda x, frame: [functional.conv2d(x[:, None], FILTERS[..., :1], padding="same")],
+            "same",
+        ),
     ],
     ids=[
         "noise",
@@ -305,6 +349,8 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         "summing scatter",
         "1-D resize",
         "resized bytes",
+        "reflected padding",
+        "padding to the same size",
     ],
 )
 def test_what_a_bundle_cannot_do_is_refused(function, cause):

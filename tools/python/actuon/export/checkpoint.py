@@ -18,6 +18,7 @@ from actuon import Error
 from actuon.export.errors import explained
 from actuon.export.packed import Packed
 from actuon.export.parameters import identity, replace_weights, without_weights
+from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import Recipe, find_recipe
 
 _CONFIG = "config.json"
@@ -52,11 +53,12 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def load_recipe(folder: Path) -> Recipe:
+def load_recipe(folder: Path, tokenizer: Path | None = None) -> Recipe:
     """The recipe for the checkpoint's type, holding its configuration."""
     recipe = find_recipe(read_json(folder / _CONFIG).get("type"))
     with explained(f"LeRobot cannot read {folder / _CONFIG}"):
-        return recipe(PreTrainedConfig.from_pretrained(folder, cli_overrides=["--device=cpu"]))
+        config = PreTrainedConfig.from_pretrained(folder, cli_overrides=["--device=cpu"])
+        return recipe(config, Pretrained(folder, tokenizer))
 
 
 def load_policy(folder: Path, recipe: Recipe) -> PreTrainedPolicy:

@@ -32,6 +32,8 @@ class FlowMatching(Recipe):
         steps = getattr(config, self.steps_setting)
         if steps < 1:
             raise Error(f"{self.steps_setting}: expected at least 1, got {steps}")
+        if (horizon := self.guidance().execution_horizon) < 1:
+            raise Error(f"rtc_config.execution_horizon: expected at least 1, got {horizon}")
         self._interval = -1.0 / steps
         self._times = [1.0 + step * self._interval for step in range(steps)]
         # Here, because a trace cannot read the values of a tensor.

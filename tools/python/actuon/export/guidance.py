@@ -11,7 +11,7 @@ from lerobot.policies.rtc.modeling_rtc import RTCProcessor
 from torch import Tensor
 from torch.nn import functional
 
-from actuon import Error, _compiler
+from actuon import _compiler
 
 GUIDANCE = "actuon.guidance"
 """The key of a traced batch's `Guidance`."""
@@ -44,10 +44,6 @@ def gains_at(times: Sequence[float]) -> list[float]:
 
 
 def settings_of(config: RTCConfig) -> _compiler.GuidanceSettings:
-    if config.execution_horizon < 1:
-        raise Error(
-            f"rtc_config.execution_horizon: expected at least 1, got {config.execution_horizon}"
-        )
     schedule = config.prefix_attention_schedule.value.lower()
     return _compiler.GuidanceSettings(
         schedule, config.execution_horizon, config.max_guidance_weight

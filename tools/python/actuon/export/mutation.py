@@ -10,15 +10,30 @@ from actuon.export.markers import DRAW
 
 aten = torch.ops.aten
 
-_WITHOUT_MUTATION = {aten.add_.Tensor: aten.add.Tensor, aten.relu_.default: aten.relu.default}
+_WITHOUT_MUTATION = {
+    aten.add_.Tensor: aten.add.Tensor,
+    aten.mul_.Tensor: aten.mul.Tensor,
+    aten.relu_.default: aten.relu.default,
+    aten.index_put_.default: aten.index_put.default,
+}
 
 # Like a pointwise operator, each of these always gives a new tensor.
-_LAYERS = {aten.batch_norm.default, aten.group_norm.default, aten.conv2d.default}
+_MAKERS = {
+    aten.batch_norm.default,
+    aten.group_norm.default,
+    aten.conv2d.default,
+    aten.linear.default,
+    aten.matmul.default,
+    aten.full.default,
+    aten.empty_like.default,
+    aten.slice_scatter.default,
+}
 
 
 def remove_mutation(program: ExportedProgram) -> ExportedProgram:
     """Also removes dropout that is switched off. A changed input or buffer becomes an output."""
     _bypass_filling(program.graph)
+    _replace_slice_assignments(program.graph)
     mutations = [node for node in program.graph.nodes if _may_mutate(node)]
     # PyTorch's general method traces everything a second time, so the common case is done here.
     if all(node.target in _WITHOUT_MUTATION and _is_unobserved(node) for node in mutations):
@@ -48,6 +63,26 @@ def _bypass_filling(graph: fx.Graph) -> None:
                 node.target, node.args = aten.clone.default, (source,)
 
 
+def _replace_slice_assignments(graph: fx.Graph) -> None:
+    """`whole[start:stop] = part` makes a new tensor, if nothing has read the old one."""
+    for node in list(graph.find_nodes(op="call_function", target=aten.copy_.default)):
+        place, part = node.all_input_nodes[0], node.all_input_nodes[-1]
+        if place.target is not aten.slice.Tensor or len(place.users) > 1 or node.users:
+            continue
+        whole, before, after = place.all_input_nodes[0], part.meta["val"], place.meta["val"]
+        readers = [user for user in whole.users if user is not place]
+        if (
+            whole.target in _MAKERS
+            and (before.shape, before.dtype) == (after.shape, after.dtype)
+            and all(reader > node for reader in readers)
+        ):
+            for reader in readers:
+                reader.replace_input_with(whole, node)
+            node.target, node.args = aten.slice_scatter.default, (whole, part, *place.args[1:])
+            node.meta["val"] = whole.meta["val"]
+            graph.erase_node(place)
+
+
 def _may_mutate(node: fx.Node) -> bool:
     if isinstance(node.target, torch._ops.OpOverload):
         # Every `torch.tensor` literal ends in `detach_`, which changes no value.
@@ -59,4 +94,4 @@ def _is_unobserved(mutation: fx.Node) -> bool:
     """Whether the changed tensor is a new result, and so no view, that nothing else reads."""
     changed = mutation.all_input_nodes[0]
     pointwise = torch.Tag.pointwise in getattr(changed.target, "tags", ())
-    return len(changed.users) == 1 and (pointwise or changed.target in _LAYERS)
+    return len(changed.users) == 1 and (pointwise or changed.target in _MAKERS)

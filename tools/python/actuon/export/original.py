@@ -21,7 +21,6 @@ from actuon.export import checkpoint, guidance, processors, samples
 from actuon.export.cameras import missing_cameras
 from actuon.export.errors import explained
 from actuon.export.parameters import copy_weights
-from actuon.export.pretrained import Pretrained
 from actuon.export.prompting import prompting_of
 from actuon.export.recipe import Batch
 from actuon.export.samples import Observation, Statistics
@@ -71,14 +70,13 @@ class Original:
 
         `mapped` weights take no memory of their own, but the checkpoint must stay as it is.
         """
-        self.recipe = checkpoint.load_recipe(folder)
+        self.recipe = checkpoint.load_recipe(folder, None if tokenizer is None else Path(tokenizer))
         config, reads_text = self.recipe.config, self.recipe.reads_text
         for name, given in {"task": task, "tokenizer": tokenizer}.items():
             if given is not None and not reads_text:
                 raise Error(f"{name}: expected none, as {config.type} reads no text")
-        pretrained = Pretrained(folder, None if tokenizer is None else Path(tokenizer))
-        self.recipe.pretrained = pretrained
-        self.preprocessor = processors.load_preprocessor(folder, pretrained if reads_text else None)
+        text = self.recipe.pretrained if reads_text else None
+        self.preprocessor = processors.load_preprocessor(folder, text)
         self.postprocessor = processors.load_postprocessor(folder)
         _reconnect_relative_absolute_steps(self.preprocessor, self.postprocessor)
         with explained(f"the features and statistics in {folder} do not fit together"):

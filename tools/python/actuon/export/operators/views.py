@@ -148,6 +148,7 @@ TABLE: Table = {
     aten.detach.default: same,
     aten.reshape.default: _reshape,
     aten.flatten.using_ints: _reshape,
+    aten.unflatten.int: _reshape,
     aten.view.default: _reshape,
     aten._unsafe_view.default: _reshape,
     aten.squeeze.default: _reshape,

@@ -23,8 +23,8 @@ class MultiTaskDitCase(TextCase):
     vision: Mapping[str, int] = field(default_factory=dict)
 
     def gains(self) -> dict[str, float]:
-        # The modulation starts at zero, and stays small.
-        return {"adaLN_modulation.1": 0.7, "output_proj": 0.5}
+        # All that the policy observes acts through the modulation.
+        return {"adaLN_modulation.1": 1.3, "output_proj": 0.5}
 
     def make_config(self) -> Any:
         names = dict.fromkeys(("vision_encoder_name", "text_encoder_name"), _BACKBONE)

@@ -22,15 +22,15 @@ class Pi0Case(TextCase):
     """As `paligemma.resized` takes them, or none for LeRobot's own."""
 
     def gains(self) -> dict[str, float]:
-        # The modulation of pi05's norms starts at zero, and stays small.
-        return {"norm.dense": 0.7}
+        # This opens the gates of pi05's layers, whose input, the embedded time, is small.
+        return {"norm.dense": 3}
 
     def stored_type(self) -> torch.dtype:
         return torch.bfloat16 if self.settings.get("dtype") == "bfloat16" else torch.float32
 
     def is_saved(self, name: str) -> bool:
-        # LeRobot's loader then fills the embedding from the language head.
-        return bool(self.sizes) or not name.endswith("embed_tokens.weight")
+        # To save space, the language head then stands for the embedding too, as LeRobot allows.
+        return self.stored_type() is torch.float32 or not name.endswith("embed_tokens.weight")
 
     def save_backbone(self, folder: Path) -> None:
         vocabularies.gemma().save_pretrained(folder / self.backbone_name)

@@ -4,7 +4,6 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +15,7 @@ from lerobot.configs.policies import PreTrainedConfig
 from lerobot.processor import TokenizerProcessorStep, tokenizer_processor
 from torch import Tensor, nn
 
+from actuon.export.parameters import without_weights
 from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import find_recipe
 from actuon.export.standard_cases.case import Case
@@ -52,7 +52,7 @@ class TextCase(Case, ABC):
         config.save_pretrained(folder)
 
         recipe = find_recipe(self.policy_type)(config, Pretrained(folder))
-        with shapes_only():
+        with without_weights():
             policy = recipe.make_policy()
         weights = {name: each for name, each in policy.named_parameters() if self.is_saved(name)}
         with (folder / "model.safetensors").open("wb") as file:
@@ -89,18 +89,6 @@ class TextCase(Case, ABC):
         gains = dict.fromkeys(_BRANCH_ENDS, 0.5) | self.gains()
         gain = math.prod(factor for end, factor in gains.items() if path.endswith(end))
         return 0, gain / math.sqrt(math.prod(weight.shape[1:]))
-
-
-@contextmanager
-def shapes_only() -> Iterator[None]:
-    def on_meta(module: nn.Module, name: str, weight: Tensor) -> nn.Parameter | None:
-        return None if weight.is_meta else nn.Parameter(weight.to("meta"))
-
-    with (
-        nn.modules.module.register_module_parameter_registration_hook(on_meta),
-        mock.patch.object(nn.Module, "to", lambda module, *_, **__: module),
-    ):
-        yield
 
 
 def _header(weights: Mapping[str, Tensor], dtype: torch.dtype) -> bytes:
