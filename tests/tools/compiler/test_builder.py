@@ -118,6 +118,28 @@ def test_a_constant_may_have_any_strides(tmp_path):
     np.testing.assert_array_equal(policy.predict_chunk({"x": np.ones(1, np.float32)}), array + 1)
 
 
+MATRIX = np.arange(-12_000, 12_000).reshape(200, 120) % 255 - 127
+SCALES = 2.0 ** -np.arange(200, dtype=np.float32).clip(max=8)
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda values: (values,),
+        lambda values: (values.astype(np.float16),),
+        lambda values: ((values.view(np.uint32) >> 16).astype(np.uint16),),
+        lambda values: (MATRIX.astype(np.int8), SCALES),
+    ],
+)
+def test_a_weight_stands_for_float32_and_outlives_the_callers_array(tmp_path, encode):
+    values = (MATRIX * SCALES[:, None]).astype(np.float32)
+    builder = new_builder()
+    zero = builder.input("x", "vector", [1])
+    compiled = builder.compile(builder.binary("add", builder.weight(*encode(values.copy())), zero))
+    policy = actuon.Policy(write(compiled, tmp_path / "bundle", 120), "reference")
+    np.testing.assert_array_equal(policy.predict_chunk({"x": np.zeros(1, np.float32)}), values)
+
+
 def compile_doubling():
     builder = new_builder()
     value = builder.input("x", "vector", [2])
@@ -171,6 +193,8 @@ REFUSALS = {
         b.reshape(x, [1, 2, 3]), [1], [0], [0], [1]
     ),
     r"norm: .* of \[3\], got \[2, 3\]": lambda b, x: b.norm("layer", x, 1, x, None, 1e-5),
+    r"weight: expected float32, float16, uint16 or int8": lambda b, x: b.weight(np.zeros(2)),
+    r"weight: expected 200 scales, got 0": lambda b, x: b.weight(MATRIX.astype(np.int8)),
     r"constant: expected float32, int32 or uint8": lambda b, x: b.constant(np.zeros(2)),
     r"scatter: expected indices and updates of \[2, 3\] .* got \[1, 2\]": lambda b, x: b.scatter(
         x, 1, b.constant(np.zeros((1, 2), np.int32)), x
