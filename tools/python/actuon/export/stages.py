@@ -1,5 +1,6 @@
 """An export from start to finish."""
 
+import ctypes
 import gc
 import importlib.metadata
 import os
@@ -52,8 +53,7 @@ def run(
         folder = locate(checkpoint)
         with unchanged(folder):
             cases, unquantised = _build(folder, temporary, options, report)
-        # A traced graph is full of cycles, which would keep PyTorch's weights beside the bundle's.
-        gc.collect()
+        _release_memory()
 
         report("Checking the bundle against LeRobot")
         for line in _check(temporary, cases, unquantised):
@@ -139,6 +139,15 @@ def _load(folder: Path, options: Options, report: _Report) -> Original:
     if original.prompting:
         report(f"  task: {original.prompting.describe()}")
     return original
+
+
+def _release_memory() -> None:
+    """So that PyTorch's weights are gone before the bundle's are loaded."""
+    # A traced graph is full of cycles.
+    gc.collect()
+    # glibc keeps freed tensors of up to 32 MB, and the runtime takes its pages from the system.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _check_overflow(compiled: _compiler.Compiled, answers: Answers, trace: Trace) -> None:
