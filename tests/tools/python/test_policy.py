@@ -83,6 +83,13 @@ def test_verify_reports_and_leaves_the_episode(demo_policy):
     assert_array_equal(play(demo_policy, range(1, 3)), expected[1:])
 
 
+def test_verify_can_close_the_policy_before_it_opens_a_second_model(demo_bundle):
+    policy = actuon.Policy(demo_bundle, backend="cpu")
+    assert policy.verify(close=True).cases > 0
+    with pytest.raises(actuon.Error, match="closed"):
+        policy.step(observe(0))
+
+
 def test_verify_follows_a_relative_path_after_a_change_of_folder(
     demo_bundle, tmp_path, monkeypatch
 ):

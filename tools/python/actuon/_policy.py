@@ -203,13 +203,16 @@ class Policy:
         self._session.predict_chunk(inputs, self._formats, draws, previous, delay, chunk)
         return chunk
 
-    def verify(self) -> Report:
+    def verify(self, *, close: bool = False) -> Report:
         """Replays the bundle's test cases on this backend, and raises if one fails.
 
         It opens the file a second time, so the episode is left alone, and a second model's memory
         is needed until it returns. A file that has since been replaced is refused.
+
+        Args:
+            close: Closes this policy first, so that only one model is ever in memory.
         """
-        return Report(*self._session.verify())
+        return Report(*self._session.verify(bool(close)))
 
     def close(self) -> None:
         """Frees the memory, threads and device. The properties stay readable."""

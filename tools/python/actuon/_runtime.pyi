@@ -142,7 +142,7 @@ class Session:
         chunk: NDArray[np.float32],
         /,
     ) -> None: ...
-    def verify(self) -> tuple[int, int, float, float]:
+    def verify(self, closing: bool, /) -> tuple[int, int, float, float]:
         """Cases, calls, the largest error and the tolerance."""
 
     def close(self) -> None: ...

@@ -322,10 +322,10 @@ void predict_chunk(Session& session, const std::vector<Input>& inputs,
                         {chunk.data(), chunk.size()});
 }
 
-nb::tuple verify(Session& session) {
+nb::tuple verify(Session& session, bool closing) {
   const actuon_test_report report = [&] {
     const ReleasedGil released;
-    return session.verify();
+    return session.verify(closing);
   }();
   return nb::make_tuple(report.cases, report.calls, report.max_error, report.tolerance);
 }

@@ -130,13 +130,16 @@ void Session::predict_chunk(const actuon_observation& observation, const actuon_
   checked(actuon_predict_chunk, policy_, &observation, guidance, chunk.data(), chunk.size());
 }
 
-actuon_test_report Session::verify() {
+actuon_test_report Session::verify(bool closing) {
   std::string content_id;
   {
     const auto turn = take_turn(mutex_);
     auto info = ACTUON_INIT(actuon_model_info);
     checked(actuon_model_describe, model_, &info);
     content_id = info.content_id;
+  }
+  if (closing) {
+    close();
   }
   auto expected = ACTUON_INIT(actuon_expectation);
   expected.content_id = content_id.c_str();

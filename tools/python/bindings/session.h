@@ -66,8 +66,9 @@ class Session {
                      std::span<float> chunk);
 
   /// Runs the test cases in a second session, so that this one need not hold them and keeps its
-  /// episode. Fails if the file is no longer the bundle that was opened.
-  actuon_test_report verify();
+  /// episode. Fails if the file is no longer the bundle that was opened. With `closing`, this
+  /// session is closed first.
+  actuon_test_report verify(bool closing);
 
  private:
   std::unique_lock<std::mutex> take_turn(std::mutex& mutex);

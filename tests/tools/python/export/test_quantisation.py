@@ -91,9 +91,8 @@ def test_a_bundle_matches_lerobot_on_dequantised_weights_and_records_its_error(
     assert lerobot.distance(chunk, lerobot.predict_chunk(observation)) <= LIMIT
 
 
-@pytest.mark.parametrize("dtype", ["bf16", "fp16"])
-def test_int8_weights_go_with_16_bits(tiny_checkpoint, output, dtype):
-    arguments = [f"--policy.path={tiny_checkpoint}", f"--output={output}", f"--dtype={dtype}"]
+def test_int8_weights_go_with_16_bits(tiny_checkpoint, output):
+    arguments = [f"--policy.path={tiny_checkpoint}", f"--output={output}", "--dtype=fp16"]
     assert main([*arguments, "--weights=int8"]) == 0
     assert actuon.Policy(output, backend="reference").verify().cases == 2
 

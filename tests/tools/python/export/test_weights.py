@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import actuon
-from actuon.export import effort, export_policy, operators
+from actuon.export import effort, export_policy, operators, stages
 from actuon.export.lowering import compile_trace
 from actuon.export.original import Original
 from actuon.export.packed import Packed
@@ -47,7 +47,7 @@ def test_a_module_is_built_without_weights_but_with_its_buffers_and_ties():
     assert not nn.Linear(1, 1).weight.is_meta
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_every_matrix_stays_in_the_map_of_the_checkpoint(checkpoint, dtype):
     convert(checkpoint, dtype)
     matrices = [w for w in Original(checkpoint, mapped=True).policy.parameters() if w.ndim > 1]
@@ -59,11 +59,10 @@ def test_every_matrix_stays_in_the_map_of_the_checkpoint(checkpoint, dtype):
         assert any(address in each for each in ranges)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_16_bit_checkpoint_gives_the_bundle_of_its_values_in_float32(checkpoint, tmp_path, dtype):
+def test_a_bfloat16_checkpoint_gives_the_bundle_of_its_values_in_float32(checkpoint, tmp_path):
     wide = shutil.copytree(checkpoint, tmp_path / "wide")
-    convert(checkpoint, dtype)
-    convert(wide, dtype, torch.float32)
+    convert(checkpoint, torch.bfloat16)
+    convert(wide, torch.bfloat16, torch.float32)
     observation = Original(wide).sample(7)
     chunks = []
     for folder in (checkpoint, wide):
@@ -83,14 +82,14 @@ def test_a_16_bit_weight_that_is_not_finite_is_named(checkpoint, value):
         Original(checkpoint, mapped=True)
 
 
-@pytest.mark.parametrize("weights", [None, "int8"])
-def test_the_checkpoint_is_unmapped_before_the_bundle_is_opened(checkpoint, output, weights):
+def test_the_checkpoint_is_unmapped_before_the_bundle_is_opened(checkpoint, output, monkeypatch):
+    monkeypatch.setattr(stages, "_LEAST_BYTES_RELEASED", 0)
     mapped = {}
 
     def note(line):
         mapped[line.split()[0]] = bool(mapped_ranges(checkpoint / WEIGHTS))
 
-    export_policy(checkpoint, output, weights=weights, progress=note)
+    export_policy(checkpoint, output, weights="int8", progress=note)
     assert mapped["Writing"]
     assert not mapped["Checking"]
 

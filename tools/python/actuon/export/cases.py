@@ -45,6 +45,7 @@ _LONGEST_EPISODE = 12
 _DELAY = 2
 
 _Actions = NDArray[np.float32]
+_Opener = Callable[[], Policy]
 
 
 class Answers:
@@ -201,11 +202,11 @@ class Cases:
             TestCase("episode", self.tolerance, steps),
         ]
 
-    def check(self, policy: Policy) -> list[str]:
+    def check(self, open_bundle: _Opener) -> list[str]:
         """Describes the bundle's errors against LeRobot, or raises if they are too large."""
-        largest = policy.verify().max_error
+        largest = open_bundle().verify(close=True).max_error
         if largest > LIMIT:
-            chunks = self.chunks_of(policy)[self._first : _OBSERVATIONS]
+            chunks = self.bundle_chunks(open_bundle)[self._first : _OBSERVATIONS]
             ours = self._rms(chunks - self._exact_chunks)
             theirs = self._rms(self._stored_chunks - self._exact_chunks)
             if not ours <= _ROUNDING_ALLOWANCE * theirs:
@@ -216,12 +217,17 @@ class Cases:
                 )
         return [self._describe(largest)]
 
-    def chunks_of(self, policy: Policy) -> NDArray[np.float32]:
-        """The bundle's, on all the observations. They are computed once."""
-        if self._bundle_chunks is None:
-            policy.reset()
-            indices = range(len(self._answers.chunks))
-            self._bundle_chunks = np.stack([self._answers.chunk_of(policy, i) for i in indices])
+    def bundle_chunks(self, open_bundle: _Opener) -> _Actions:
+        """On all the observations. They are computed once."""
+        if self._bundle_chunks is not None:
+            return self._bundle_chunks
+        with open_bundle() as policy:
+            return self._replay(policy)
+
+    def _replay(self, policy: Policy) -> _Actions:
+        policy.reset()
+        indices = range(len(self._answers.chunks))
+        self._bundle_chunks = np.stack([self._answers.chunk_of(policy, index) for index in indices])
         return self._bundle_chunks
 
     def _describe(self, largest: float) -> str:
@@ -278,18 +284,21 @@ class SixteenBitCases(Cases):
             self.tolerance, _TOLERANCE_PER_SIXTEEN_BIT_ROUNDING * self._largest(errors)
         )
 
-    def check(self, policy: Policy) -> list[str]:
-        chunks = self.chunks_of(policy)
-        error = self._rms(chunks - self._answers.chunks)
-        if not error <= self._rms_limit:
-            raise Error(
-                f"its RMS error against LeRobot is {error:.2e}, and rounding to {self._dtype} "
-                f"explains at most {self._rms_limit:.2e}; export with another dtype"
-            )
+    def check(self, open_bundle: _Opener) -> list[str]:
+        with open_bundle() as policy:
+            chunks = self._replay(policy)
+            error = self._rms(chunks - self._answers.chunks)
+            if not error <= self._rms_limit:
+                raise Error(
+                    f"its RMS error against LeRobot is {error:.2e}, and rounding to {self._dtype} "
+                    f"explains at most {self._rms_limit:.2e}; export with another dtype"
+                )
+            faint_inputs = list(self._faint_inputs(policy, chunks[0]))
+            largest = policy.verify(close=True).max_error
         return [
             f"RMS error {error:.1e} in normalised units, limit {self._rms_limit:.1e}",
-            self._describe(policy.verify().max_error),
-            *self._faint_inputs(policy, chunks[0]),
+            self._describe(largest),
+            *faint_inputs,
         ]
 
     def _faint_inputs(self, policy: Policy, first_chunk: NDArray[np.float32]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import gc
 import importlib.metadata
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ from actuon.export.wrapper import trace_of
 # Seconds. The exporting machine may be slow or busy, and no robot is waiting.
 _CHECK_TIMEOUT = 600.0
 _KEY_OF_SUPPLIED_DRAWS = np.array([0, 0, 0, 0, 1], np.int32)
+# Releasing takes most of a second, which a smaller bundle does not repay.
+_LEAST_BYTES_RELEASED = 64 << 20
 
 _Report = Callable[[str], object]
 
@@ -53,12 +56,13 @@ def run(
         folder = locate(checkpoint)
         with unchanged(folder):
             cases, unquantised = _build(folder, temporary, options, report)
-        _release_memory()
+        size = temporary.stat().st_size
+        if size >= _LEAST_BYTES_RELEASED:
+            _release_memory()
 
         report("Checking the bundle against LeRobot")
         for line in _check(temporary, cases, unquantised):
             report(f"  {line}")
-        size = temporary.stat().st_size
     report(f"Wrote {output}: {size / 1e6:.2f} MB")
 
 
@@ -203,12 +207,12 @@ def _write(
 
 def _check(path: Path, cases: Cases, unquantised: Unquantised | None) -> list[str]:
     threads = torch.get_num_threads()
+    open_bundle = partial(Policy, path, backend="cpu", threads=threads, timeout=_CHECK_TIMEOUT)
     try:
-        with Policy(path, backend="cpu", threads=threads, timeout=_CHECK_TIMEOUT) as policy:
-            lines = cases.check(policy)
-            if unquantised is not None:
-                errors = unquantised.describe(cases.chunks_of(policy))
-                lines.append(f"against the original weights: {errors}")
-            return lines
+        lines = cases.check(open_bundle)
+        if unquantised is not None:
+            errors = unquantised.describe(cases.bundle_chunks(open_bundle))
+            lines.append(f"against the original weights: {errors}")
+        return lines
     except Error as error:
         raise Error(f"the new bundle failed its check, and was discarded: {error}") from error
