@@ -18,6 +18,9 @@ actuon_host_library(actuon_compiler
     passes/remove_dead.cpp passes/remove_repeated.cpp passes/simplify_views.cpp
     passes/split_constant_parts.cpp
     passes/store_as_bytes.cpp
+    passes/group_heads.cpp passes/merge_chained_layers.cpp passes/merge_rotations.cpp
+    passes/multiply_outer_products.cpp passes/pair_gates.cpp passes/recognise_rms_norm.cpp
+    passes/recognise_rotation.cpp passes/remove_hidden_tokens.cpp passes/share_prefixes.cpp
   LINKS actuon_bundle_file actuon_core actuon_reference)
 target_link_libraries(actuon_compiler PRIVATE actuon_provenance_schema)
 # Billions of weights pass through its loops, which GCC vectorises only at this level.

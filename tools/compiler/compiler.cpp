@@ -10,8 +10,6 @@
 namespace actuon::compiler {
 namespace {
 
-constexpr const char* kMethodName = "chunk";
-
 using Pass = Status (*)(Graph&);
 
 constexpr Pass kPipeline[] = {
@@ -23,8 +21,17 @@ constexpr Pass kPipeline[] = {
     remove_repeated,
     split_constant_parts,
     remove_repeated,
+    merge_chained_layers,
     // These match one operation at a time, so they come before pointwise chains are fused.
+    recognise_rms_norm,
     recognise_attention,
+    group_heads,
+    recognise_rotation,
+    multiply_outer_products,
+    // Each layer has built its own mask and tables.
+    remove_repeated,
+    fold_constants,
+    remove_hidden_tokens,
     flatten_to_matmul,
     fold_scale_and_shift,
     fuse_epilogues,
@@ -34,15 +41,27 @@ constexpr Pass kPipeline[] = {
     remove_repeated,
     batch_shared_weights,
     merge_shared_inputs,
+    merge_rotations,
     group_ensembles,
     // The slices of a batch may now be neighbours in a concatenation.
     simplify_views,
     remove_repeated,
+    pair_gates,
     // Late, so that each weight is rounded once, after all that is folded into it.
     store_as_bytes,
     assign_types,
+    share_prefixes,
     place_results,
 };
+
+/// The inputs that keep their values from one chunk to the next, until the task changes.
+std::vector<NodeId> lasting_inputs(const Traced& traced) {
+  const PromptInputs& prompt = traced.episode.prompt;
+  if (!prompt.present() || traced.episode.prompt_changes_every_chunk) {
+    return {};
+  }
+  return {traced.graph.inputs()[prompt.tokens], traced.graph.inputs()[prompt.mask]};
+}
 
 Status check_provenance(const Provenance& provenance) {
   std::vector<bool> listed(provenance.sources.size());
@@ -72,9 +91,10 @@ Result<Compiled> compile(Traced traced) {
   for (const Pass pass : kPipeline) {
     ACTUON_TRY(pass(graph));
   }
-  Compiled compiled{lower(graph), std::move(traced.features), std::move(traced.episode)};
+  Compiled compiled{lower(graph, lasting_inputs(traced)), std::move(traced.features),
+                    std::move(traced.episode)};
   const std::vector<Step> steps = compiled.program.method_steps();
-  ACTUON_TRY(verify_program(compiled.program, {kMethodName, steps}).status());
+  ACTUON_TRY(verify_program(compiled.program, compiled.program.methods(steps)).status());
   ACTUON_TRY(check_provenance(compiled.program.provenance));
   return compiled;
 }
@@ -115,12 +135,15 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
   signature.chunk_buffer = program.output.buffer;
 
   const std::vector<Step> steps = program.method_steps();
-  const Method method{kMethodName, steps};
-  const ScheduleEntry entry{Trigger::Chunk, 0};
-  schedule.entries = std::span(&entry, 1);
+  const std::vector<Method> methods = program.methods(steps);
+  std::vector<ScheduleEntry> entries;
+  for (MethodId method = 0; method < methods.size(); ++method) {
+    entries.push_back({method + 1 == methods.size() ? Trigger::Chunk : Trigger::Prompt, method});
+  }
+  schedule.entries = entries;
 
   const Bytes provenance = encode_provenance(program.provenance);
-  BundleContents contents{program.buffers, std::span(&method, 1), signature, schedule};
+  BundleContents contents{program.buffers, methods, signature, schedule};
   ConstantWeights weights(program.constants);
   contents.weights = &weights;
   contents.tests = tests;

@@ -10,7 +10,8 @@
 
 namespace actuon::compiler {
 
-/// A verified program whose one method, "chunk", writes the whole action chunk.
+/// A verified program whose method "chunk" writes the whole action chunk. A method "prompt" comes
+/// before it if some steps need run only when the task changes.
 struct Compiled {
   Lowered program;
   std::vector<Feature> features;  ///< Feature `i` is in buffer `i`.

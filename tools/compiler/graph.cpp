@@ -194,6 +194,10 @@ void Graph::place(const char* pass, NodeId node, NodeId owner, const View& stora
   nodes_[node].origin.add_pass(pass);
 }
 
+NodeId Graph::add_shared_buffer(DType type, const Dims& shape) {
+  return add({.kind = NodeKind::Shared, .type = type, .shape = shape}).buffer;
+}
+
 bool Graph::is_constant(const View& operand) const {
   return operand.present() && producer(operand).kind == NodeKind::Constant;
 }

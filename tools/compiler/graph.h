@@ -23,6 +23,7 @@ enum class NodeKind : std::uint8_t {
   Step,         ///< One of core's operators.
   Concatenate,  ///< Its inputs side by side along `axis`.
   Output,       ///< Its one input, in an output buffer of the method.
+  Shared,       ///< A buffer in which other nodes are kept, some of them in turn. Never an operand.
   Removed,
 };
 
@@ -97,6 +98,9 @@ class Graph {
   /// Keeps the result of `node` in `storage`, a part of `owner`'s, so that `owner` need not copy
   /// it. The node takes on the owner's sources. No rewrite may follow.
   void place(const char* pass, NodeId node, NodeId owner, const View& storage);
+
+  /// A buffer to place nodes in, which is no result itself.
+  NodeId add_shared_buffer(DType type, const Dims& shape);
 
   const Node& operator[](NodeId node) const { return nodes_[node]; }
   /// The node that `operand` reads.

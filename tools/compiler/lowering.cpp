@@ -1,11 +1,15 @@
 #include "tools/compiler/lowering.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
 namespace {
+
+constexpr const char* kPromptMethod = "prompt";
+constexpr const char* kChunkMethod = "chunk";
 
 BufferKind buffer_kind(NodeKind kind) {
   if (kind == NodeKind::Constant) {
@@ -16,7 +20,15 @@ BufferKind buffer_kind(NodeKind kind) {
 
 class Lowering {
  public:
-  explicit Lowering(const Graph& graph) : graph_(graph), buffers_(graph.size(), kNoBuffer) {}
+  Lowering(const Graph& graph, std::span<const NodeId> prompt)
+      : graph_(graph), buffers_(graph.size(), kNoBuffer), lasting_(graph.size()) {
+    for (const NodeId input : prompt) {
+      lasting_[input] = true;
+    }
+    for (NodeId id = 0; !prompt.empty() && id < graph.size(); ++id) {
+      lasting_[id] = lasting_[id] || graph[id].kind == NodeKind::Constant;
+    }
+  }
 
   Lowered run() {
     for (const NodeId input : graph_.inputs()) {
@@ -26,6 +38,9 @@ class Lowering {
     const std::vector<NodeId> order = graph_.order();
     for (const NodeId id : order) {
       const Node& node = graph_[id];
+      if (!node.inputs.empty()) {
+        lasting_[id] = lasts(node.inputs, node.storage);
+      }
       if (node.only_copies()) {
         emit_copies(node);
       } else if (node.kind == NodeKind::Step) {
@@ -36,14 +51,26 @@ class Lowering {
     for (const NodeId output : std::span(graph_.outputs()).first(graph_.outputs().size() - 1)) {
       lowered_.carried.push_back(in_program(graph_[output].storage).buffer);
     }
+    put_prompt_first();
     settle_sources();
     return std::move(lowered_);
   }
 
  private:
+  using Emitted = std::vector<std::pair<LoweredStep, Origin>>;
+
   /// Where an operand's elements are kept. Placing a node checks that this exists for each use.
   View stored(const View& operand) const {
     return *composed(operand, graph_.producer(operand).storage);
+  }
+
+  /// Whether what is computed from `inputs` into `output` stays good until the prompt changes.
+  bool lasts(std::span<const View> inputs, const View& output) const {
+    const NodeKind kind = graph_.producer(output).kind;
+    return kind != NodeKind::Output && kind != NodeKind::Shared &&
+           std::all_of(inputs.begin(), inputs.end(), [&](const View& input) {
+             return !input.present() || lasting_[input.buffer];
+           });
   }
 
   /// The view in the buffer of its node, which is made at its first mention.
@@ -73,8 +100,33 @@ class Lowering {
       step.inputs.push_back(input.present() ? in_program(stored(input)) : View{});
     }
     step.output = in_program(output);
-    lowered_.steps.push_back(std::move(step));
-    lowered_.provenance.steps.push_back(origin_of(node, inputs));
+    (lasts(inputs, output) ? prompt_ : chunk_)
+        .emplace_back(std::move(step), origin_of(node, inputs));
+  }
+
+  /// A buffer that both methods touch becomes state. That may be a concatenation, of which each
+  /// writes its own parts.
+  void put_prompt_first() {
+    std::vector<bool> from_prompt(lowered_.buffers.size());
+    for (const auto& [step, origin] : prompt_) {
+      from_prompt[step.output.buffer] = true;
+    }
+    const auto share = [&](const View& view) {
+      if (view.present() && from_prompt[view.buffer]) {
+        lowered_.buffers[view.buffer].kind = BufferKind::State;
+      }
+    };
+    for (const auto& [step, origin] : chunk_) {
+      std::for_each(step.inputs.begin(), step.inputs.end(), share);
+      share(step.output);
+    }
+    lowered_.prompt_steps = prompt_.size();
+    for (Emitted* method : {&prompt_, &chunk_}) {
+      for (auto& [step, origin] : *method) {
+        lowered_.steps.push_back(std::move(step));
+        lowered_.provenance.steps.push_back(std::move(origin));
+      }
+    }
   }
 
   Origin origin_of(const Node& node, std::span<const View> inputs) const {
@@ -108,6 +160,9 @@ class Lowering {
 
   const Graph& graph_;
   std::vector<BufferId> buffers_;  ///< By node.
+  std::vector<bool> lasting_;  ///< By node: whether it is whole once the prompt's method has run.
+  Emitted prompt_;
+  Emitted chunk_;
   Lowered lowered_;
 };
 
@@ -128,13 +183,25 @@ std::vector<Step> Lowered::method_steps() const {
   return result;
 }
 
-Lowered lower(const Graph& graph) {
-  return Lowering(graph).run();
+std::vector<Method> Lowered::methods(std::span<const Step> all) const {
+  const Method chunk{kChunkMethod, all.subspan(prompt_steps)};
+  if (prompt_steps == 0) {
+    return {chunk};
+  }
+  return {{kPromptMethod, all.first(prompt_steps)}, chunk};
 }
 
-Result<Program> verify_program(const Lowered& lowered, const Method& method) {
+const char* Lowered::method_of(std::size_t step) const {
+  return step < prompt_steps ? kPromptMethod : kChunkMethod;
+}
+
+Lowered lower(const Graph& graph, std::span<const NodeId> prompt) {
+  return Lowering(graph, prompt).run();
+}
+
+Result<Program> verify_program(const Lowered& lowered, std::span<const Method> methods) {
   Bytes scratch(Program::scratch_bytes(lowered.buffers.size()) + Arena::kAlignment);
-  return Program::verify(lowered.buffers, std::span(&method, 1), Arena(scratch));
+  return Program::verify(lowered.buffers, methods, Arena(scratch));
 }
 
 }  // namespace actuon::compiler

@@ -14,11 +14,13 @@ struct LoweredStep {
   View output;
 };
 
-/// A program of one method. It owns everything, and outlives its graph.
+/// A program. It owns everything, and outlives its graph.
 struct Lowered {
   std::vector<Buffer> buffers;        ///< The graph's inputs come first, in order.
   std::vector<SharedData> constants;  ///< By buffer; null for other kinds.
+  /// Those of the prompt's method and then those of the chunk's, which is an order that runs.
   std::vector<LoweredStep> steps;
+  std::size_t prompt_steps = 0;
   View output;                    ///< All of the result's output buffer.
   std::vector<BufferId> carried;  ///< The output buffer of each carried value.
   Provenance provenance;
@@ -28,12 +30,16 @@ struct Lowered {
 
   /// The steps as core takes them. They refer to this object.
   std::vector<Step> method_steps() const;
+  /// Divides `method_steps()`. The chunk's method is last, after the prompt's if that has a step.
+  std::vector<Method> methods(std::span<const Step> all) const;
+  const char* method_of(std::size_t step) const;
 };
 
-/// Lowers the nodes on which an output depends.
-Lowered lower(const Graph& graph);
+/// Lowers the nodes on which an output depends. If there are `prompt` inputs, what depends on no
+/// others goes in a method of its own, and reaches the chunk's through state buffers.
+Lowered lower(const Graph& graph, std::span<const NodeId> prompt = {});
 
 /// Runs core's verifier. The result refers to the arguments.
-Result<Program> verify_program(const Lowered& lowered, const Method& method);
+Result<Program> verify_program(const Lowered& lowered, std::span<const Method> methods);
 
 }  // namespace actuon::compiler

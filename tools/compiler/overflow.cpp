@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "platform/half.h"
 #include "tools/compiler/constant_weights.h"
@@ -47,8 +48,61 @@ bool is_finite(const View& result, const Executor& executor) {
                      [](std::uint16_t bits) { return std::isfinite(f16_to_float(bits)); });
 }
 
-Status check_observation(const Lowered& program, const Observation& observation,
+/// By buffer: whether a step writes to it after another has read it.
+std::vector<bool> rewritten_buffers(const Lowered& program) {
+  std::vector<bool> read(program.buffers.size());
+  std::vector<bool> rewritten(program.buffers.size());
+  for (const LoweredStep& step : program.steps) {
+    for (const View& input : step.inputs) {
+      if (input.present()) {
+        read[input.buffer] = true;
+      }
+    }
+    rewritten[step.output.buffer] = read[step.output.buffer];
+  }
+  return rewritten;
+}
+
+/// A program of one method after whose run every rounded result can be read.
+struct Exposed {
+  Lowered program;
+  /// Where each rounded result is, and the number of its step in the original program.
+  std::vector<std::pair<View, std::size_t>> results;
+};
+
+Exposed expose(const Lowered& original) {
+  Exposed exposed{original};
+  Lowered& program = exposed.program;
+  // As outputs they share no memory.
+  for (Buffer& buffer : program.buffers) {
+    const bool is_inner = buffer.kind == BufferKind::Activation || buffer.kind == BufferKind::State;
+    if (is_inner && buffer.type == DType::F16) {
+      buffer.kind = BufferKind::Output;
+    }
+  }
+  const std::vector<bool> rewritten = rewritten_buffers(original);
+  program.steps.clear();
+  program.prompt_steps = 0;
+  for (std::size_t index = 0; index < original.steps.size(); ++index) {
+    const LoweredStep& step = original.steps[index];
+    program.steps.push_back(step);
+    if (!rounds_to_float16(step)) {
+      continue;
+    }
+    View result = step.output;
+    if (rewritten[result.buffer]) {
+      const BufferId kept = program.add_buffer(BufferKind::Output, result.type, result.shape);
+      result = dense_view(kept, result.type, result.shape);
+      program.steps.push_back({Copy{}, {step.output}, result});
+    }
+    exposed.results.emplace_back(result, index);
+  }
+  return exposed;
+}
+
+Status check_observation(const Exposed& exposed, const Observation& observation,
                          Executor& executor) {
+  const Lowered& program = exposed.program;
   const auto inputs =
       std::count_if(program.buffers.begin(), program.buffers.end(),
                     [](const Buffer& buffer) { return buffer.kind == BufferKind::Input; });
@@ -65,9 +119,8 @@ Status check_observation(const Lowered& program, const Observation& observation,
     ACTUON_TRY(executor.write(input, {observation[input].data(), 1, bytes, bytes}));
   }
   ACTUON_TRY(executor.run(0));
-  for (std::size_t index = 0; index < program.steps.size(); ++index) {
-    const LoweredStep& step = program.steps[index];
-    if (rounds_to_float16(step) && !is_finite(step.output, executor)) {
+  for (const auto& [result, index] : exposed.results) {
+    if (!is_finite(result, executor)) {
       const Provenance& provenance = program.provenance;
       return {Code::CheckFailed, "an activation %s. It is in %s", kExpectation,
               modules_of(provenance.steps[index], provenance.sources).c_str()};
@@ -76,12 +129,12 @@ Status check_observation(const Lowered& program, const Observation& observation,
   return ok();
 }
 
-Status check_loaded(const Lowered& program, std::span<const Observation> observations,
+Status check_loaded(const Exposed& exposed, std::span<const Observation> observations,
                     const LoadedProgram& loaded, Arena& arena) {
   ACTUON_ASSIGN(Executor* const executor, loaded.start(0, arena));
   Status status;
   for (std::size_t index = 0; index < observations.size() && status.ok(); ++index) {
-    status = check_observation(program, observations[index], *executor);
+    status = check_observation(exposed, observations[index], *executor);
   }
   executor->close();
   return status;
@@ -99,23 +152,17 @@ Status check_activations(const Lowered& program, std::span<const Observation> ob
   if (std::none_of(program.steps.begin(), program.steps.end(), rounds_to_float16)) {
     return ok();
   }
-  // As outputs they share no memory, and can be read after the run.
-  Lowered exposed = program;
-  for (Buffer& buffer : exposed.buffers) {
-    if (buffer.kind == BufferKind::Activation && buffer.type == DType::F16) {
-      buffer.kind = BufferKind::Output;
-    }
-  }
-  const std::vector<Step> steps = exposed.method_steps();
-  const Method method{"overflow", steps};
-  ACTUON_ASSIGN(const Program verified, verify_program(exposed, method));
+  const Exposed exposed = expose(program);
+  const std::vector<Step> steps = exposed.program.method_steps();
+  const std::vector<Method> methods = exposed.program.methods(steps);
+  ACTUON_ASSIGN(const Program verified, verify_program(exposed.program, methods));
 
   Bytes scratch(backend.scratch_bytes(verified) + Arena::kAlignment);
   ACTUON_ASSIGN(const Footprint footprint, backend.measure(verified, settings, Arena(scratch)));
   scratch.resize(scratch.size() + footprint.load_scratch);
   Bytes memory(footprint.model_host + footprint.policy_host + Arena::kAlignment);
   Arena arena(memory);
-  ConstantWeights weights(exposed.constants);
+  ConstantWeights weights(exposed.program.constants);
   ACTUON_ASSIGN(LoadedProgram* const loaded,
                 backend.load(verified, settings, weights, arena, Arena(scratch)));
   const Status status = check_loaded(exposed, observations, *loaded, arena);

@@ -173,6 +173,18 @@ std::optional<View> per_channel(const View& view) {
   return View{view.buffer, view.type, view.offset, {view.shape[last]}, {distinct.strides[last]}};
 }
 
+View own_indices(const Dims& shape, int axis) {
+  View indices{.shape = shape};
+  for (int other = 0; other < shape.rank; ++other) {
+    indices.strides.push_back(other == axis ? 1 : 0);
+  }
+  return canonical(indices);
+}
+
+std::optional<View> indices_along(const View& view, const Dims& shape, int axis) {
+  return composed(view, own_indices(shape, axis));
+}
+
 View in_buffer(View view, BufferId buffer) {
   view.buffer = buffer;
   return canonical(view);

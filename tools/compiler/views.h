@@ -48,6 +48,13 @@ View without_broadcast(View view);
 /// The values along the last axis, if the view varies along no other.
 std::optional<View> per_channel(const View& view);
 
+/// A view of no buffer, in which each element's place is its own index along `axis`.
+View own_indices(const Dims& shape, int axis);
+
+/// `view` addresses a row-major tensor of `shape`. Gives, as places, the indices along that
+/// tensor's `axis` of the elements that it reaches, if strides can express them.
+std::optional<View> indices_along(const View& view, const Dims& shape, int axis);
+
 /// The same addressing in another buffer.
 View in_buffer(View view, BufferId buffer);
 

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
-#include "tests/tools/compiler/sketch.h"
+#include "tests/tools/compiler/decoder.h"
 
 namespace actuon::compiler {
 namespace {
 
 /// A graph of random operations on small tensors of rank 4, which often share operands and weights.
-class RandomGraph : public Sketch {
+class RandomGraph : public Decoder {
  public:
   explicit RandomGraph(unsigned seed) : choices_(seed) {
     values_.push_back(input({1, 4, 2, 4}));
@@ -72,6 +72,65 @@ class RandomGraph : public Sketch {
     }
   }
 
+  /// Tokens are the third axis. With constant flags, some of them may be hidden.
+  Value masked_attention(const Value& value) {
+    const std::int64_t tokens = value.shape[2];
+    std::vector<float> flags(tokens);
+    std::generate(flags.begin(), flags.end(), [&] { return below(3) == 0 ? 0.0F : 1.0F; });
+    const Value keys =
+        repeat_heads(slice(unary(Opcode::Tanh, like(value)), 1, 0, 1), value.shape[1]);
+    return attend(value, keys, keys, constant({tokens}, flags));
+  }
+
+  Value rotation(const Value& value) {
+    const std::int64_t half = value.shape[3] / 2;
+    if (value.shape[3] % 2 != 0) {
+      return value;
+    }
+    const bool by_slices = below(2) == 0;
+    const Dims table{value.shape[2], by_slices ? half : 2 * half};
+    const Value cosines = weight(table);
+    const Value sines = weight(table);
+    const auto rotate = [&](const Value& heads) {
+      return by_slices ? rotate_by_slices(heads, cosines, sines)
+                       : rotate_half(heads, cosines, sines);
+    };
+    if (value.shape[1] == 1) {
+      return rotate(value);
+    }
+    const Value first = rotate(slice(value, 1, 0, 1));
+    return multiply(first, rotate(slice(value, 1, 1, value.shape[1])));
+  }
+
+  /// Two iterations, each of which appends to one prefix.
+  Value appending_loop(Value value) {
+    const int axis = below(4);
+    const Value prefix = unary(Opcode::Tanh, like(value));
+    const std::int64_t size = value.shape[axis];
+    for (int iteration = 0; iteration < 2; ++iteration) {
+      const Value all = concatenate({prefix, unary(Opcode::Silu, value)}, axis);
+      value = slice(softmax(all, axis), axis, size, 2 * size);
+    }
+    return value;
+  }
+
+  Value decoder_part(const Value& value) {
+    switch (below(5)) {
+      case 0:
+        return rms_norm(value);
+      case 1:
+        return masked_attention(value);
+      case 2:
+        return rotation(value);
+      case 3:
+        return appending_loop(value);
+      default: {
+        const Value gate = weight({4, value.shape[3]});
+        return gated(unary(Opcode::Tanh, value), gate, shared_weight(gate.shape));
+      }
+    }
+  }
+
   Value operation(const Value& value) {
     const Dims& shape = value.shape;
     Dims channel{1, 1, 1, 1};
@@ -79,7 +138,7 @@ class RandomGraph : public Sketch {
     channel[axis] = shape[axis];
     const std::int64_t size = axis % 2 == 0 ? 1 : 3;
     const Opcode arithmetic = below(2) == 0 ? Opcode::Add : Opcode::Multiply;
-    switch (below(14)) {
+    switch (below(17)) {
       case 0:
         return unary(Opcode::Silu, value);
       case 1:
@@ -101,6 +160,10 @@ class RandomGraph : public Sketch {
         return scatter(value, axis, slice(like(value), axis, 0, divide_up(shape[axis], 2)));
       case 9:
         return resize(value);
+      case 10:
+      case 11:
+      case 12:
+        return decoder_part(value);
       default:
         return view_of(value);
     }
@@ -140,11 +203,17 @@ TEST_CASE("random graphs compute the same after compiling, and every source is a
     }
   }
   std::sort(seen.passes.begin(), seen.passes.end());
-  CHECK(seen.passes ==
-        std::vector<std::string>{"batch_shared_weights", "build", "choose_layouts",
-                                 "flatten_to_matmul", "fold_scale_and_shift", "fuse_epilogues",
-                                 "fuse_pointwise", "merge_shared_inputs", "place_results",
-                                 "recognise_attention", "remove_repeated", "simplify_views"});
+  CHECK(seen.passes == std::vector<std::string>{"batch_shared_weights", "build",
+                                                "choose_layouts",       "flatten_to_matmul",
+                                                "fold_scale_and_shift", "fuse_epilogues",
+                                                "fuse_pointwise",       "group_heads",
+                                                "merge_chained_layers", "merge_rotations",
+                                                "merge_shared_inputs",  "multiply_outer_products",
+                                                "pair_gates",           "place_results",
+                                                "recognise_attention",  "recognise_rms_norm",
+                                                "recognise_rotation",   "remove_hidden_tokens",
+                                                "remove_repeated",      "share_prefixes",
+                                                "simplify_views"});
 }
 
 TEST_CASE("random graphs compute nearly the same in 16 bits, with no float32 product left") {

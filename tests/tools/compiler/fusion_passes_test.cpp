@@ -25,6 +25,14 @@ TEST_CASE_FIXTURE(Sketch, "recognise_attention takes a mask that repeats over he
   CHECK(step(0).inputs[Attention::kMask].strides == Dims{24, 0, 6, 1});
 }
 
+TEST_CASE_FIXTURE(Sketch, "recognise_attention reads a batch of heads where they lie") {
+  const Value heads = permute(input({2, 4, 3, 5}), {0, 2, 1, 3});
+  finish(matmul(softmax(matmul(heads, permute(heads, {0, 1, 3, 2}))), heads));
+  CHECK(steps() == "copy copy matmul softmax copy matmul");
+  REQUIRE(after(recognise_attention) == "attention");
+  CHECK(step(0).shape == Dims{2, 3, 4, 5});
+}
+
 TEST_CASE_FIXTURE(Sketch, "recognise_attention leaves what only looks like attention") {
   const Value tokens = input({2, 4, 4});
   const Value scores = matmul(tokens, tokens);
@@ -140,6 +148,15 @@ TEST_CASE_FIXTURE(Sketch, "fuse_pointwise does not repeat work for a broadcast")
   CHECK(after(fuse_pointwise) == "pointwise pointwise");
 }
 
+TEST_CASE_FIXTURE(Sketch, "fuse_pointwise repeats a scalar's work only in a small step") {
+  const Value gain = unary(Opcode::Exp, input({1}));
+  const Value small = multiply(gain, input({3, 5}));
+  finish(
+      concatenate({reshape(small, {15}), add(unary(Opcode::Tanh, input({1})), input({5000}))}, 0));
+  CHECK(after(fuse_pointwise) == "pointwise pointwise pointwise concatenate");
+  CHECK(step(0).shape == Dims{3, 5});
+}
+
 TEST_CASE_FIXTURE(Sketch, "fuse_pointwise splits a chain at the operator's limits") {
   Value value = input({5});
   SUBCASE("instructions") {
@@ -173,6 +190,15 @@ TEST_CASE_FIXTURE(Sketch, "batch_shared_weights batches the cameras of one size"
   for (const Origin& origin : lower(graph()).provenance.steps) {
     CHECK_FALSE(origin.sources.empty());
   }
+}
+
+TEST_CASE_FIXTURE(Sketch, "batch_shared_weights batches cameras that are prepared differently") {
+  const Value stem = weight({4, 3, 3, 3});
+  const Value head = weight({2, 4, 3, 3});
+  const Value plain = convolve(convolve(input({1, 3, 2, 2}), stem), head);
+  const Value resized = convolve(convolve(resize(input({1, 3, 4, 4})), stem), head);
+  finish(add(plain, resized));
+  CHECK(after(batch_shared_weights) == "resize concatenate convolution convolution pointwise");
 }
 
 TEST_CASE_FIXTURE(Sketch, "batch_shared_weights leaves a weight that is applied twice in turn") {

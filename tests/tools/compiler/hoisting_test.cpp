@@ -13,6 +13,12 @@ TEST_CASE_FIXTURE(Sketch, "split_constant_parts folds a function of the constant
   CHECK(step(1).shape == Dims{2, 6});
 }
 
+TEST_CASE_FIXTURE(Sketch, "split_constant_parts scales a frame before its padding is joined") {
+  const Value padded = concatenate({weight({2, 3}), input({4, 3})}, 0);
+  finish(binary(Opcode::Subtract, multiply(padded, scalar(2)), scalar(1)));
+  CHECK(after(split_constant_parts) == "pointwise pointwise concatenate");
+}
+
 TEST_CASE_FIXTURE(Sketch, "split_constant_parts leaves a concatenation that is needed whole") {
   const Value whole = concatenate({weight({2, 4}), input({2, 3})}, 1);
   finish(add(unary(Opcode::Mish, whole), whole));
@@ -32,10 +38,25 @@ TEST_CASE_FIXTURE(Sketch, "split_constant_parts moves the constant ends of a row
   CHECK(step(1).inputs[Matmul::kRight].shape == Dims{1, 5, 4});
 }
 
-TEST_CASE_FIXTURE(Sketch, "split_constant_parts leaves products that a bias cannot serve") {
+TEST_CASE_FIXTURE(Sketch, "split_constant_parts moves the constant ends of several rows") {
+  const Value alike = constant({2, 2}, {1, 2, 1, 2});
+  finish(project(concatenate({alike, input({2, 3}), weight({2, 4})}, 1), 5));
+  REQUIRE(after(split_constant_parts) == "matmul");
+  CHECK(step(0).inputs[Matmul::kRight].shape == Dims{1, 5, 3});
+  CHECK(step(0).inputs[Epilogue::kResidual].present());
+}
+
+TEST_CASE_FIXTURE(Sketch, "split_constant_parts needs no residual for rows that end alike") {
+  const Value alike = constant({2, 2}, {1, 2, 1, 2});
+  finish(project(concatenate({input({2, 3}), alike}, 1), 5));
+  REQUIRE(after(split_constant_parts) == "matmul");
+  CHECK_FALSE(step(0).inputs[Epilogue::kResidual].present());
+}
+
+TEST_CASE_FIXTURE(Sketch, "split_constant_parts leaves products that the epilogue cannot serve") {
   const Value matrix = weight({5, 6});
-  SUBCASE("of two rows") {
-    finish(linear(concatenate({weight({2, 2}), input({2, 4})}, 1), matrix));
+  SUBCASE("of constant rows") {
+    finish(linear(concatenate({weight({2, 6}), input({4, 6})}, 0), matrix));
   }
   SUBCASE("of interleaved parts") {
     finish(linear(reshape(concatenate({weight({2, 1}), input({2, 2})}, 1), {1, 6}), matrix));

@@ -56,6 +56,12 @@ TEST_CASE_FIXTURE(Sketch, "simplify_views collapses a stack of a tensor's own ro
   CHECK(step(0).inputs[1].shape == Dims{600, 4});
 }
 
+TEST_CASE_FIXTURE(Sketch, "simplify_views makes one part of neighbouring constants") {
+  finish_raw(concatenate({weight({2, 1}), weight({2, 2}), input({2, 1}), weight({2, 1})}, 1));
+  CHECK(after(simplify_views) == "concatenate");
+  CHECK(step(0).inputs.size() == 3);
+}
+
 TEST_CASE_FIXTURE(Sketch, "simplify_views does not join rows that are out of order") {
   const Value rows = input({3, 2});
   finish_raw(concatenate({slice(rows, 0, 2, 3), slice(rows, 0, 0, 2)}, 0));

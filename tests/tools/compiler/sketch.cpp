@@ -21,6 +21,22 @@ std::vector<float> random_floats(std::int64_t count, std::minstd_rand& random) {
   return values;
 }
 
+void run_steps(std::span<const Step> steps, std::vector<Bytes>& memory) {
+  for (const Step& step : steps) {
+    std::vector<const void*> inputs;
+    for (const View& input : step.inputs) {
+      inputs.push_back(input.present() ? memory[input.buffer].data() : nullptr);
+    }
+    reference::evaluate(step, inputs, memory[step.output.buffer].data());
+  }
+}
+
+void append_word(std::string& text, const char* word) {
+  text.append(text.empty() ? "" : " ").append(word);
+}
+
+}  // namespace
+
 Bytes initial_bytes(const Lowered& program, BufferId id) {
   const Buffer& buffer = program.buffers[id];
   if (buffer.kind == BufferKind::Constant) {
@@ -34,26 +50,23 @@ Bytes initial_bytes(const Lowered& program, BufferId id) {
   return bytes;
 }
 
-void append_word(std::string& text, const char* word) {
-  text.append(text.empty() ? "" : " ").append(word);
-}
-
-}  // namespace
-
 std::vector<float> run_on_reference(const Lowered& program) {
   const std::vector<Step> steps = program.method_steps();
-  const Status verified = verify_program(program, {"test", steps}).status();
+  const Status verified = verify_program(program, program.methods(steps)).status();
   REQUIRE_MESSAGE(verified.ok(), std::string(verified.message()));
   std::vector<Bytes> memory;
   for (BufferId id = 0; id < program.buffers.size(); ++id) {
     memory.push_back(initial_bytes(program, id));
   }
-  for (const Step& step : steps) {
-    std::vector<const void*> inputs;
-    for (const View& input : step.inputs) {
-      inputs.push_back(input.present() ? memory[input.buffer].data() : nullptr);
+  run_steps(steps, memory);
+  if (program.prompt_steps > 0) {
+    // A later chunk finds only the state as the first left it.
+    for (BufferId id = 0; id < program.buffers.size(); ++id) {
+      if (program.buffers[id].kind != BufferKind::State) {
+        memory[id] = initial_bytes(program, id);
+      }
     }
-    reference::evaluate(step, inputs, memory[step.output.buffer].data());
+    run_steps(std::span(steps).subspan(program.prompt_steps), memory);
   }
   const Bytes& output = memory[program.output.buffer];
   std::vector<float> values(output.size() / sizeof(float));

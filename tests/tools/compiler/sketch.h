@@ -11,8 +11,10 @@
 
 namespace actuon::compiler {
 
-/// Verifies `program` and runs it on inputs that depend only on their number and size. Everything
-/// else starts as NaN.
+/// An input's values depend only on its number and size. Any buffer that steps write starts as NaN.
+Bytes initial_bytes(const Lowered& program, BufferId id);
+
+/// Verifies `program`, and runs it from `initial_bytes`.
 std::vector<float> run_on_reference(const Lowered& program);
 
 /// Requires finite values that agree, to a share of the largest that allows for rounding to `type`.

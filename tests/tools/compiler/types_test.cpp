@@ -143,8 +143,9 @@ TEST_CASE_FIXTURE(Typed, "assign_types refuses a constant that overflows float16
 }
 
 TEST_CASE_FIXTURE(Typed, "an activation that overflows is refused even if a ReLU then hides it") {
-  const Value hidden = linear(input({1, 1}), constant({1, 1}, {-1000}));
-  const Value result = unary(Opcode::Relu, linear(hidden, constant({1, 1}, {1})));
+  const Value hidden = unary(Opcode::Negate, multiply(input({1, 1}), scalar(1000)));
+  const Value one = constant({1, 1}, {1});
+  const Value result = unary(Opcode::Relu, linear(hidden, one, constant({1}, {0})));
   const Result<Compiled> compiled = compile(trace(result, DType::F16));
   REQUIRE(compiled.ok());
   const auto verdict = [&](const std::vector<float>& values) {
@@ -161,6 +162,30 @@ TEST_CASE_FIXTURE(Typed, "an activation that overflows is refused even if a ReLU
   CHECK(
       verdict({1, 66, 1}) ==
       "an activation overflows fp16, which ends at 65504; export as bf16 instead. It is in sketch");
+}
+
+TEST_CASE_FIXTURE(Typed, "an overflow is refused even if a later iteration writes over it") {
+  const Value value = input({1, 1});
+  const Value prefix = unary(Opcode::Tanh, value);
+  const Value one = constant({1, 1}, {1});
+  const Value zero = constant({1}, {0});
+  Value state = value;
+  for (int iteration = 0; iteration < 2; ++iteration) {
+    const Value rows = concatenate({prefix, multiply(state, scalar(1000))}, 0);
+    state = slice(unary(Opcode::Tanh, linear(rows, one, zero)), 0, 1, 2);
+  }
+  const Result<Compiled> compiled = compile(trace(state, DType::F16));
+  REQUIRE(compiled.ok());
+  const Lowered& program = compiled.value().program;
+  REQUIRE(operators_of(program) == "pointwise pointwise matmul pointwise matmul copy");
+  const auto fits = [&](float input) {
+    const Observation observation{std::as_bytes(std::span(&input, 1))};
+    return check_activations(program, std::span(&observation, 1),
+                             backend_of(actuon_backend_reference()), {})
+        .ok();
+  };
+  CHECK(fits(65));
+  CHECK_FALSE(fits(66));
 }
 
 }  // namespace

@@ -11,16 +11,41 @@ namespace {
 
 using Group = std::vector<NodeId>;
 
-/// The steps by the length of their longest path from an input. No step depends on another of its
-/// level, and that still holds after any of them are merged.
-std::vector<Group> steps_by_level(const Graph& graph) {
-  std::vector<std::size_t> levels(graph.size());
-  std::vector<Group> steps;
-  for (const NodeId id : graph.order()) {
-    const Node& node = graph[id];
-    for (const View& input : node.inputs) {
+/// By node. No step depends on another of its level, and that still holds after any of them are
+/// merged.
+using Levels = std::vector<std::size_t>;
+
+/// By the longest path from an input.
+Levels earliest_levels(const Graph& graph, std::span<const NodeId> order) {
+  Levels levels(graph.size());
+  for (const NodeId id : order) {
+    for (const View& input : graph[id].inputs) {
       levels[id] = input.present() ? std::max(levels[id], levels[input.buffer] + 1) : levels[id];
     }
+  }
+  return levels;
+}
+
+/// By the longest path to an output, which lines up cameras whose frames are prepared differently.
+Levels latest_levels(const Graph& graph, std::span<const NodeId> order) {
+  Levels levels(graph.size(), order.size());
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    for (const View& input : graph[*id].inputs) {
+      if (input.present()) {
+        levels[input.buffer] = std::min(levels[input.buffer], levels[*id] - 1);
+      }
+    }
+  }
+  return levels;
+}
+
+std::vector<Group> steps_by_level(const Graph& graph,
+                                  Levels (*find_levels)(const Graph&, std::span<const NodeId>)) {
+  const std::vector<NodeId> order = graph.order();
+  const Levels levels = find_levels(graph, order);
+  std::vector<Group> steps;
+  for (const NodeId id : order) {
+    const Node& node = graph[id];
     if (node.kind == NodeKind::Step && node.shape.rank > 0) {
       steps.resize(std::max(steps.size(), levels[id] + 1));
       steps[levels[id]].push_back(id);
@@ -60,9 +85,12 @@ std::vector<View> operands_of(const Graph& graph, const Group& group, std::size_
   return operands;
 }
 
+/// The steps that may have their operands gathered for a batch.
+enum class Gathering { ForProducts, ForConvolutions };
+
 /// Reading a weight once repays gathering the operands. A step without one, such as the pool
 /// between two convolutions, joins a batch only where its operands already lie side by side.
-bool can_join(const Graph& graph, Group group, NodeId id) {
+bool can_join(const Graph& graph, Group group, NodeId id, Gathering gathering) {
   const Node& first = graph[group.front()];
   const Node& node = graph[id];
   group.push_back(id);
@@ -71,7 +99,8 @@ bool can_join(const Graph& graph, Group group, NodeId id) {
       element_count(node.shape) > limit) {
     return false;
   }
-  const bool has_weight = node.as<Matmul>() != nullptr || node.as<Convolution>() != nullptr;
+  const bool gathers = node.as<Convolution>() != nullptr ||
+                       (node.as<Matmul>() != nullptr && gathering == Gathering::ForProducts);
   for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
     const View& input = node.inputs[slot];
     const View& model = first.inputs[slot];
@@ -83,7 +112,7 @@ bool can_join(const Graph& graph, Group group, NodeId id) {
       }
     } else if (input.shape != model.shape || input.type != model.type ||
                element_count(input.shape) > limit ||
-               !(has_weight || joined(operands_of(graph, group, slot), batch_axis(node)))) {
+               !(gathers || joined(operands_of(graph, group, slot), batch_axis(node)))) {
       return false;
     }
   }
@@ -135,14 +164,12 @@ Status run_as_batch(Graph& graph, const Group& group) {
   return ok();
 }
 
-}  // namespace
-
-Status batch_shared_weights(Graph& graph) {
-  for (const Group& level : steps_by_level(graph)) {
+Status batch_each_level(Graph& graph, const std::vector<Group>& levels, Gathering gathering) {
+  for (const Group& level : levels) {
     std::vector<Group> groups;
     for (const NodeId id : level) {
       const auto group = std::find_if(groups.begin(), groups.end(), [&](const Group& candidate) {
-        return can_join(graph, candidate, id);
+        return can_join(graph, candidate, id, gathering);
       });
       (group == groups.end() ? groups.emplace_back() : *group).push_back(id);
     }
@@ -153,6 +180,16 @@ Status batch_shared_weights(Graph& graph) {
     }
   }
   return ok();
+}
+
+}  // namespace
+
+Status batch_shared_weights(Graph& graph) {
+  ACTUON_TRY(
+      batch_each_level(graph, steps_by_level(graph, earliest_levels), Gathering::ForProducts));
+  // A camera's network starts with a convolution. Other products that merely end together, as a
+  // planner's values do, gain more from `group_ensembles`.
+  return batch_each_level(graph, steps_by_level(graph, latest_levels), Gathering::ForConvolutions);
 }
 
 }  // namespace actuon::compiler

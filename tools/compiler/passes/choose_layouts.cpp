@@ -30,10 +30,7 @@ std::optional<Dims> better_axis_order(const Graph& graph, NodeId id) {
   }
   const Dims order = storage_order(*leader);
   const View result = result_in_order(graph, id, order);
-  const bool readable = std::all_of(node.uses.begin(), node.uses.end(), [&](const Use& use) {
-    return composed(graph[use.node].inputs[use.slot], result).has_value();
-  });
-  return readable && !result.dense() ? std::optional(order) : std::nullopt;
+  return is_readable_in(graph, id, result) && !result.dense() ? std::optional(order) : std::nullopt;
 }
 
 Status reorder_pointwise(Graph& graph, NodeId id) {

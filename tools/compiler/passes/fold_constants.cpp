@@ -5,19 +5,26 @@
 #include "tools/compiler/constants.h"
 #include "tools/compiler/passes/passes.h"
 #include "tools/compiler/passes/patterns.h"
+#include "tools/compiler/views.h"
 
 namespace actuon::compiler {
 namespace {
 
 View add_result_of_step(Graph& graph, const Node& node) {
-  std::vector<Bytes> buffers;
-  std::vector<const void*> inputs;
-  for (const View& input : node.inputs) {
-    buffers.push_back(input.present() ? graph.producer(input).data->bytes() : Bytes());
-    inputs.push_back(buffers.back().data());
+  std::vector<View> views = node.inputs;
+  std::vector<Bytes> buffers(views.size());
+  std::vector<const void*> inputs(views.size());
+  for (std::size_t slot = 0; slot < views.size(); ++slot) {
+    if (View& view = views[slot]; view.present()) {
+      // An operand may be a small part of a large weight.
+      const View distinct = without_broadcast(view);
+      buffers[slot] = data_of(graph, distinct)->bytes();
+      inputs[slot] = buffers[slot].data();
+      view = *expanded(dense_view(view.buffer, view.type, distinct.shape), view.shape);
+    }
   }
   Bytes result(static_cast<std::size_t>(element_count(node.shape)) * size_of(node.type));
-  reference::evaluate({node.op, node.inputs, node.storage}, inputs, result.data());
+  reference::evaluate({node.op, views, node.storage}, inputs, result.data());
   return graph.add_constant(node.type, node.shape, std::move(result));
 }
 

@@ -58,6 +58,10 @@ bool append(Opcode opcode, const View& other, Epilogue& epilogue, std::span<View
     (stage < Stage::First ? epilogue.first : epilogue.last) = activation;
   } else if (opcode == Opcode::Add && stage < Stage::Bias && per_channel(other)) {
     inputs[Epilogue::kBias] = *per_channel(other);
+  } else if (opcode == Opcode::Multiply && stage == Stage::None &&
+             !inputs[Norm::kScale].present() && per_channel(other)) {
+    // Only a norm can have that slot empty.
+    inputs[Norm::kScale] = *per_channel(other);
   } else if (opcode == Opcode::Multiply && stage < Stage::Gate) {
     inputs[Epilogue::kGate] = other;
   } else if (opcode == Opcode::Add && stage < Stage::Residual) {

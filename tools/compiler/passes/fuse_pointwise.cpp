@@ -97,11 +97,16 @@ class Fusion {
   bool failed_ = false;
 };
 
-/// Whether inlining the producer removes it, and computes none of its elements more often.
+/// Computing a scalar again for each of this many elements costs less than a launch.
+constexpr std::int64_t kMostScalarRepeats = 4096;
+
+/// Whether inlining the producer removes it, and computes none of its elements more often, unless
+/// it has only one.
 bool is_worth_inlining(const Graph& graph, NodeId user, const View& operand) {
   const Node& producer = graph.producer(operand);
+  const std::int64_t elements = element_count(producer.shape);
   return producer.as<Pointwise>() != nullptr && producer.type == DType::F32 &&
-         element_count(operand.shape) <= element_count(producer.shape) &&
+         element_count(operand.shape) <= (elements == 1 ? kMostScalarRepeats : elements) &&
          std::all_of(producer.uses.begin(), producer.uses.end(),
                      [&](const Use& use) { return use.node == user; });
 }

@@ -1,17 +1,11 @@
 #include <algorithm>
 
 #include "tools/compiler/passes/passes.h"
+#include "tools/compiler/passes/patterns.h"
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
 namespace {
-
-/// Matmul and its like are fast only where they write each row in one piece.
-bool writes_well(const Node& node, const View& storage) {
-  const int last = storage.shape.rank - 1;
-  return node.only_copies() || node.as<Pointwise>() != nullptr || storage.shape[last] == 1 ||
-         storage.strides[last] == 1;
-}
 
 /// A step may not read the buffer that it writes.
 bool reads_from(const Graph& graph, const Node& node, NodeId buffer) {

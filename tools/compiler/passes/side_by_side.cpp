@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tools/compiler/constants.h"
+#include "tools/compiler/passes/patterns.h"
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
@@ -80,10 +81,7 @@ bool can_stand_side_by_side(const Graph& graph, NodeId id) {
     return false;
   }
   const Dims wider{1, node.shape[1], node.shape[2] + 1};
-  const View columns = sliced(dense_view(id, node.type, wider), 2, 0, node.shape[2]);
-  return std::all_of(node.uses.begin(), node.uses.end(), [&](const Use& use) {
-    return composed(graph[use.node].inputs[use.slot], columns).has_value();
-  });
+  return is_readable_in(graph, id, sliced(dense_view(id, node.type, wider), 2, 0, node.shape[2]));
 }
 
 bool owns_weight(const Graph& graph, NodeId id) {

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "tools/compiler/constants.h"
 #include "tools/compiler/passes/passes.h"
 #include "tools/compiler/passes/patterns.h"
 #include "tools/compiler/views.h"
@@ -23,12 +25,18 @@ void bypass_copy(Graph& graph, NodeId id) {
 void join_parts(Graph& graph, NodeId id) {
   const Node& concatenation = graph[id];
   const int axis = concatenation.axis;
+  // One of constants alone is for `fold_constants`, after its repeats have been removed.
+  const bool has_variable = std::any_of(concatenation.inputs.begin(), concatenation.inputs.end(),
+                                        [&](const View& part) { return !graph.is_constant(part); });
   std::vector<View> parts;
   for (const View& part : concatenation.inputs) {
     const std::optional<View> both =
         parts.empty() ? std::nullopt : joined(parts.back(), part, axis);
     if (both) {
       parts.back() = *both;
+    } else if (has_variable && !parts.empty() && graph.is_constant(parts.back()) &&
+               graph.is_constant(part)) {
+      parts.back() = add_concatenated_constant(graph, std::array{parts.back(), part}, axis);
     } else {
       parts.push_back(part);
     }

@@ -215,6 +215,8 @@ class Source:
 
 class Step:
     operator: str
+    method: Literal["prompt", "chunk"]
+    """The steps of "prompt" come first, and run only when the task changes."""
     input_shapes: list[tuple[int, ...] | None]
     input_layouts: list[tuple[str, int, tuple[int, ...]] | None]
     """Each operand's dtype, and its offset and strides in elements."""

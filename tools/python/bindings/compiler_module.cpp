@@ -156,13 +156,15 @@ void bind_contents(nb::module_& module) {
 
 struct StepSummary : Origin {
   LoweredStep step;
+  const char* method;
 };
 
 std::vector<StepSummary> summarise_steps(const Compiled& compiled) {
   const Lowered& program = compiled.program;
   std::vector<StepSummary> steps;
   for (std::size_t index = 0; index < program.steps.size(); ++index) {
-    steps.push_back({program.provenance.steps[index], program.steps[index]});
+    steps.push_back(
+        {program.provenance.steps[index], program.steps[index], program.method_of(index)});
   }
   return steps;
 }
@@ -226,6 +228,7 @@ void bind_compiled(nb::module_& module) {
       .def_ro("removed_by", &Source::removed_by);
   nb::class_<StepSummary>(module, "Step")
       .def_prop_ro("operator", [](const StepSummary& self) { return name_of(self.step.op); })
+      .def_ro("method", &StepSummary::method)
       .def_prop_ro("input_shapes", input_shapes)
       .def_prop_ro("output_shape",
                    [](const StepSummary& self) { return tuple_of(self.step.output.shape); })

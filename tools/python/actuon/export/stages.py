@@ -91,7 +91,10 @@ def _build(
     names = [feature.name for feature in original.inputs]
     weights = "int8" if quantisation else "float"
     compiled = compile_trace(trace, names, dtype, answers.history, weights)
-    report(f"  {len(compiled.steps)} steps a chunk")
+    methods = [step.method for step in compiled.steps]
+    report(f"  {methods.count('chunk')} steps a chunk")
+    if "prompt" in methods:
+        report(f"  {methods.count('prompt')} more when the task changes")
     sizes = (f"{size / 1e6:.2f} MB of {name}" for name, size in compiled.constant_bytes.items())
     report(f"  constants: {', '.join(sizes) or 'none'}")
 
