@@ -75,7 +75,7 @@ void read_runs_of(const Element* from, Runs runs, float* to) {
       }
       store(to + place + last, load(first + last));
     });
-  } else if (runs.stride == 1 && kMasksLanes<Element>) {
+  } else if (runs.stride == 1 && masks_lanes<Element>()) {
     visit_runs(from, runs, [=](const Element* first, Index place) {
       store(to + place, load_some(first, 1, length));
     });

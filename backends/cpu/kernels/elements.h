@@ -108,14 +108,17 @@ ACTUON_INLINE float load_one(const Half* from) {
 ACTUON_INLINE __mmask16 first_lanes(Index count) {
   return static_cast<__mmask16>((1U << count) - 1);
 }
+#endif
 
 /// Whether one instruction loads or stores part of a vector.
 template <typename Element>
-inline constexpr bool kMasksLanes = std::is_same_v<Element, float>;
+constexpr bool masks_lanes() {
+#if defined(ACTUON_KERNELS_AVX512)
+  return std::is_same_v<Element, float>;
 #else
-template <typename Element>
-inline constexpr bool kMasksLanes = false;
+  return false;
 #endif
+}
 
 /// The first `count` lanes, or all if there are fewer, from elements `stride` apart. The rest are
 /// 0.
@@ -125,7 +128,7 @@ ACTUON_INLINE Vector load_some(const Element* from, Index stride, Index count) {
     return load(from);
   }
 #if defined(ACTUON_KERNELS_AVX512)
-  if constexpr (kMasksLanes<Element>) {
+  if constexpr (masks_lanes<Element>()) {
     if (stride == 1) {
       return _mm512_maskz_loadu_ps(first_lanes(count), from);
     }
@@ -145,7 +148,7 @@ ACTUON_INLINE void store_some(Element* to, Index stride, Index count, Vector val
     return;
   }
 #if defined(ACTUON_KERNELS_AVX512)
-  if constexpr (kMasksLanes<Element>) {
+  if constexpr (masks_lanes<Element>()) {
     if (stride == 1) {
       _mm512_mask_storeu_ps(to, first_lanes(count), value);
       return;
