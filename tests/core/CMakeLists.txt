@@ -4,8 +4,8 @@ actuon_test(core_test
   LINKS actuon_bundle_file actuon_reference actuon_test_support)
 
 actuon_test(heap_test
-  SOURCES heap_test.cpp
-  LINKS actuon_cpu actuon_cuda actuon_heap actuon_reference
+  SOURCES heap_test.cpp toy_bundle.cpp
+  LINKS actuon_bundle_file actuon_cpu actuon_cuda actuon_heap actuon_reference actuon_test_support
   ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/vgpu)
 
 actuon_test(firmware_test
@@ -19,9 +19,12 @@ foreach(test heap_test firmware_test)
 endforeach()
 
 add_executable(released_firmware released/firmware.c)
-actuon_configure(released_firmware)
-target_link_libraries(released_firmware PRIVATE actuon_cpu)
-add_test(NAME released_firmware
-  COMMAND released_firmware ${PROJECT_SOURCE_DIR}/tests/tools/cli/released/version-1/arm.actuon)
+add_executable(released_control_firmware released/with-control/firmware.c)
+foreach(firmware released_firmware released_control_firmware)
+  actuon_configure(${firmware})
+  target_link_libraries(${firmware} PRIVATE actuon_cpu)
+  add_test(NAME ${firmware}
+    COMMAND ${firmware} ${PROJECT_SOURCE_DIR}/tests/tools/cli/released/version-1/arm.actuon)
+endforeach()
 
 add_subdirectory(recorder)

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/core/instructed_bundle.h"
 #include "tests/vgpu/control.h"
 #include "tools/heap/heap.h"
 
@@ -190,6 +191,34 @@ TEST_CASE("a worker, guards, samples, counters and a recording make no heap call
   const long calls = heap_calls - before;
   CHECK(well);
   CHECK(calls == 0);
+}
+
+TEST_CASE("tasks, prompts and guidance make no heap call") {
+  for (const bool holds_state : {false, true}) {
+    actuon_control control = ACTUON_INIT(actuon_control);
+    control.asynchronous = 1;
+    actuon::testing::ToyFirmware toy(actuon::testing::Instructed(holds_state).bytes());
+    toy.options.backend = actuon_backend_cpu();
+    toy.options.control = &control;
+    toy.options.flags = ACTUON_KEEP_TEST_CASES;
+    REQUIRE(toy.open() == ACTUON_OK);
+    std::vector<std::byte> ring(1 << 16);
+    actuon_counters counters = ACTUON_INIT(actuon_counters);
+
+    const long before = heap_calls;
+    bool well = actuon_self_test(toy.policy, nullptr, nullptr) == ACTUON_OK &&
+                actuon_record(toy.policy, ring.data(), ring.size(), 0, nullptr) == ACTUON_OK &&
+                actuon_set_task(toy.policy, "too long", nullptr) == ACTUON_INVALID_ARGUMENT;
+    for (std::uint64_t tick = 0; well && counters.actions < 12; ++tick) {
+      well = actuon_set_task(toy.policy, tick % 3 == 0 ? "ab" : "c", nullptr) == ACTUON_OK &&
+             toy.step(tick) == ACTUON_OK &&
+             actuon_read_counters(toy.policy, &counters, nullptr) == ACTUON_OK;
+      ::usleep(1000);
+    }
+    const long calls = heap_calls - before;
+    CHECK(well);
+    CHECK(calls == 0);
+  }
 }
 
 TEST_CASE("an open policy makes no heap call of its own on CUDA, and repeats its bits" *

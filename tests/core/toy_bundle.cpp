@@ -50,7 +50,7 @@ std::vector<std::byte> ToyBundle::bytes() const {
   const std::array<std::byte, 18> black{};
   const Action state{1, 2};
   const std::vector<std::span<const std::byte>> blobs{black, std::as_bytes(std::span(state))};
-  const TestCall call{CallKind::Step, test_inputs, test_answer};
+  const TestCall call{CallKind::Step, test_inputs, test_answer, {}, test_task};
   const TestCase test{"first tick", 0, 2e-5f, {&call, 1}};
   const MetadataEntry note{"trained on", "nothing"};
 
@@ -63,6 +63,7 @@ std::vector<std::byte> ToyBundle::bytes() const {
   contents.constants[kRamp] = std::as_bytes(std::span(ramp));
   contents.tests = {blobs, {&test, 1}};
   contents.provenance = black;
+  contents.text = std::as_bytes(std::span(text));
 
   const TemporaryFile temporary;
   REQUIRE(compiler::write_bundle(contents, temporary.path).ok());

@@ -38,6 +38,8 @@ struct ToyBundle {
   /// The one test call: a step with state (1, 2) and a black frame.
   std::vector<std::uint32_t> test_inputs{0, 1};
   std::vector<float> test_answer{1, 2};
+  const char* test_task = nullptr;
+  std::vector<std::uint32_t> text;  ///< The words of the text section.
   std::deque<std::vector<View>> operands;
 };
 

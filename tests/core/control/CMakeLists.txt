@@ -1,5 +1,5 @@
 set(rig ../toy_bundle.cpp gated_backend.cpp loop.cpp)
-set(threaded_tests asynchronous_test.cpp threads_test.cpp)
+set(threaded_tests asynchronous_test.cpp guidance_test.cpp tasks_test.cpp threads_test.cpp)
 set(counted_waits LINKER:--wrap=syscall,--wrap=pthread_mutex_lock)
 
 actuon_host_library(actuon_control_rig

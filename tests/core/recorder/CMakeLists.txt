@@ -2,7 +2,7 @@ actuon_host_library(actuon_recorder_rig SOURCES flight.cpp LINKS actuon_control_
 target_compile_options(actuon_recorder_rig PRIVATE -O0)
 
 actuon_test(recorder_test
-  SOURCES format_test.cpp recording_test.cpp replay_test.cpp ring_test.cpp
+  SOURCES format_test.cpp instructed_test.cpp recording_test.cpp replay_test.cpp ring_test.cpp
   LINKS actuon_recorder_rig rt)
 set_tests_properties(recorder_test PROPERTIES TIMEOUT 600)
 
