@@ -51,6 +51,22 @@ TEST_CASE("a bundle of the wrong length says so") {
   check_refused(std::vector<std::byte>(100, std::byte{'{'}), "not an Actuon bundle");
 }
 
+TEST_CASE("paired columns and byte weights are each a required feature") {
+  const auto features_with = [](const Operator& op, std::size_t slots, DType result) {
+    ToyBundle toy;
+    const View output = dense_view(ToyBundle::kProduct, result, {1});
+    toy.methods[0].push_back(toy.make_step(op, std::vector<View>(slots), output));
+    std::vector<std::byte> bytes = toy.bytes();
+    return header_of(bytes).required_features;
+  };
+  CHECK(features_with(Matmul{}, Epilogue::kSlotCount, DType::F32) == 0);
+  CHECK(features_with(Matmul{.paired = true}, Epilogue::kSlotCount, DType::F32) ==
+        kPairedColumnsFeature);
+  CHECK(features_with(Matmul{}, Matmul::kScales + 1, DType::F32) == kByteWeightsFeature);
+  CHECK(features_with(Gather{}, Gather::kSlotCount, DType::F32) == 0);
+  CHECK(features_with(Gather{}, Gather::kSlotCount, DType::U8) == kByteWeightsFeature);
+}
+
 TEST_CASE("a header that a later or a broken writer made is refused by name") {
   std::vector<std::byte> bytes = ToyBundle().bytes();
   Header& header = header_of(bytes);
@@ -62,8 +78,8 @@ TEST_CASE("a header that a later or a broken writer made is refused by name") {
     status = ACTUON_UNSUPPORTED;
   }
   SUBCASE("feature") {
-    header.required_features = 1 << 5;
-    cause = "needs feature 5";
+    header.required_features = std::uint64_t{1} << 40;
+    cause = "needs feature 40";
     status = ACTUON_UNSUPPORTED;
   }
   SUBCASE("section count") {

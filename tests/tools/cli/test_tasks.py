@@ -57,6 +57,7 @@ def test_inspect_describes_the_prompt_and_guidance(actuon, bundle, demo_bundle):
         "state": None,
     }
     assert report["real_time_chunking"] == {"schedule": "zeros", "horizon": 5, "max_weight": 4}
+    assert report["steps_per_task"] > 0
     assert report["steps_per_chunk"] + report["steps_per_task"] == len(report["steps"])
     assert f"up to {LENGTH} tokens" in actuon.call("inspect", bundle).stdout
 
