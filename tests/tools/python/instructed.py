@@ -3,10 +3,11 @@
 from functools import cache
 
 import numpy as np
+from tokenizers import Tokenizer, models
+from transformers import TokenizersBackend
 
 from actuon import _compiler
 from actuon.export.text import PromptForm, compile_prompt
-from tests.tools.python.export.text.kinds import small
 
 LENGTH = 12
 OBSERVATION = {"observation.state": np.zeros(2, np.float32)}
@@ -16,7 +17,10 @@ PREVIOUS = np.arange(1, 2 * LENGTH + 1, dtype=np.float32).reshape(LENGTH, 2)
 @cache
 def prompt():
     """It has a token for each letter."""
-    return compile_prompt(small("abc\u00e9"), PromptForm(LENGTH))
+    vocabulary = {name: token for token, name in enumerate(["<pad>", *"abc\u00e9"])}
+    letters = Tokenizer(models.BPE(vocabulary, []))
+    tokenizer = TokenizersBackend(tokenizer_object=letters, pad_token="<pad>")
+    return compile_prompt(tokenizer, PromptForm(LENGTH))
 
 
 def unguided_chunk(task):

@@ -10,6 +10,7 @@ from lerobot.policies.rtc.configuration_rtc import RTCConfig
 from lerobot.policies.rtc.modeling_rtc import RTCProcessor
 
 import actuon
+from actuon import _compiler
 from tests.tools.python.instructed import LENGTH, OBSERVATION, PREVIOUS, unguided_chunk, write
 
 
@@ -114,3 +115,23 @@ def test_a_wrong_setting_is_refused_by_name(bundle, tmp_path, option, value, wri
     for control in (actuon.Control(**{option: value}), settings):
         with pytest.raises(actuon.Error, match=f"{option}: expected"):
             actuon.Policy(bundle, "cpu", control=control)
+
+
+def test_the_builder_refuses_text_and_guidance_that_do_not_fit_its_program(tmp_path):
+    def refusal(with_prompt, **options):
+        builder = _compiler.Builder()
+        builder.set_source("node", "aten.test")
+        chunk = builder.input("x", "vector", [2, 1])
+        if with_prompt:
+            builder.prompt(LENGTH)
+            with pytest.raises(_compiler.Error, match="prompt: expected one call"):
+                builder.prompt(LENGTH)
+        contents = {"policy": "test", "joints": [_compiler.Joint()], "actions_per_chunk": 1}
+        with pytest.raises(_compiler.Error) as error:
+            builder.compile(chunk).write(str(tmp_path / "bundle"), **contents, **options)
+        return str(error.value)
+
+    assert "got 0 bytes and a prompt" in refusal(True)
+    assert "got 4 bytes and no prompt" in refusal(False, text=b"text")
+    assert "without guidance" in refusal(False, guidance=_compiler.GuidanceSettings())
+    assert "NUL" in refusal(False, fixed_task="a\0b")
