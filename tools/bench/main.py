@@ -24,14 +24,13 @@ import actuon
 from actuon.export.standard_cases import CASES
 
 _ROOT = Path(__file__).resolve().parents[2]
-_TRIAL_ROUNDS = 3
 _FRESH_PROCESSES = 5
 # A peer only has to show that it computes the same function.
 _PEER_TOLERANCE = 1e-4
 
 
 def choose(
-    families: Sequence[runners.Family], work: Workload, threads: int, tolerance: float
+    families: Sequence[runners.Family], work: Workload, threads: int, tolerance: float, trials: int
 ) -> dict[Runner, float]:
     """A peer's fastest settings among those that are right, with their error, if there are any."""
     for family in families:
@@ -50,7 +49,7 @@ def choose(
             except Exception as error:
                 say(f"  left out: {runner}: {first_line(error)}")
         if errors:
-            best = race.fastest(list(errors), _TRIAL_ROUNDS)
+            best = race.fastest(list(errors), trials)
             return {best: errors[best]}
     return {}
 
@@ -62,13 +61,14 @@ def first_line(error: Exception) -> str:
 def time_runtimes(work: Workload, options: argparse.Namespace) -> list[Timing]:
     with actuon.Policy(work.bundle, backend="cpu") as policy:
         tolerance = policy.verify().tolerance
+    peer_tolerance = max(tolerance, _PEER_TOLERANCE)
     chosen: dict[Runner, float] = {}
     for threads in options.threads:
         say(f"Checking answers and choosing settings for {threads} thread(s)")
         ours = runners.actuon_runner(work, threads)
         chosen[ours] = work.reference.check(ours, tolerance)
         for peer in options.peers:
-            chosen |= choose(runners.PEERS[peer], work, threads, max(tolerance, _PEER_TOLERANCE))
+            chosen |= choose(runners.PEERS[peer], work, threads, peer_tolerance, options.trials)
 
     say(f"Timing {options.rounds} rounds")
     times = race.race(list(chosen), options.rounds)
@@ -113,6 +113,8 @@ def benchmark(name: str, program: Path, options: argparse.Namespace) -> bool:
     limits = dict(targets.LIMITS.get(name, {}))
     if "onnx" not in options.peers:
         limits.pop(targets.OVER_ONNX, None)
+    if "pytorch" not in options.peers:
+        limits.pop(targets.OVER_PYTORCH, None)
     if set(options.peers) != set(runners.PEERS):
         limits.pop(targets.OVER_FASTEST, None)
     print(f"\n{name}")
@@ -126,6 +128,9 @@ def parse_options() -> argparse.Namespace:
         "cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (standard, which is ACT)"
     )
     parser.add_argument("--rounds", type=int, default=15, help="turns for each runner (15)")
+    parser.add_argument(
+        "--trials", type=int, default=3, help="turns that choose among a peer's settings (3)"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="(1 2)")
     parser.add_argument(
         "--peers", nargs="*", choices=runners.PEERS, default=list(runners.PEERS), help="(both)"
@@ -134,9 +139,10 @@ def parse_options() -> argparse.Namespace:
     for name in options.cases:
         if name not in CASES:
             parser.error(f"expected a case among {', '.join(CASES)}; got {name}")
-    for flag, least in (("--rounds", options.rounds), ("--threads", min(options.threads))):
-        if least < 1:
-            parser.error(f"{flag}: expected at least 1, got {least}")
+    counts = {"rounds": options.rounds, "trials": options.trials, "threads": min(options.threads)}
+    for flag, count in counts.items():
+        if count < 1:
+            parser.error(f"--{flag}: expected at least 1, got {count}")
     return options
 
 

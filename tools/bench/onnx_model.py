@@ -49,10 +49,12 @@ def export(original: Original, exporter: str, path: Path) -> None:
 def first_inputs(
     original: Original, observation: Observation, noise: Noise
 ) -> dict[str, NDArray[Any]]:
-    """The graph's inputs at the start of an episode."""
+    """The graph's inputs at the start of an episode. It is handed a task as tokens."""
     seen = {feature.name: observation[feature.name] for feature in original.inputs}
     window = window_of([seen], original.recipe.history())
     inputs = {name: ticks.numpy() for name, ticks in zip(seen, window, strict=True)}
+    for number, tensor in enumerate(original.side_inputs(observation)):
+        inputs[f"side.{number}"] = tensor.numpy()
     for name, shape in original.recipe.carried().items():
         inputs[f"carried.{name}"] = np.zeros(shape, np.float32)
     return inputs | {f"draw.{number}": draw for number, draw in enumerate(noise)}

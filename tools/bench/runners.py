@@ -29,7 +29,7 @@ def actuon_runner(work: Workload, threads: int) -> Runner:
     seen = {name: work.observation[name] for name in policy.inputs}
 
     def answer() -> Chunk:
-        policy.reset()
+        policy.reset(task=work.original.task)
         return policy.predict_chunk(seen, work.noise)
 
     return Runner(ACTUON, policy.device, threads, answer, partial(policy.predict_chunk, seen))

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from race import Runner
-from runners import ACTUON, ONNX_RUNTIME
+from runners import ACTUON, ONNX_RUNTIME, PYTORCH
 
 RESIDENT = "resident MB"
 OVER_WEIGHTS = "resident over weights"
 OPENING = "median opening ms"
 OVER_ONNX = "time over ONNX Runtime's"
+OVER_PYTORCH = "time over PyTorch's"
 OVER_FASTEST = "time over the fastest peer's"
 
 LIMITS: Mapping[str, Mapping[str, float]] = {
@@ -20,6 +21,7 @@ LIMITS: Mapping[str, Mapping[str, float]] = {
     "vqbet": {OVER_FASTEST: 1},
     "tdmpc": {OVER_FASTEST: 1},
     "gaussian_actor": {OVER_FASTEST: 1},
+    "smolvla": {OVER_PYTORCH: 0.8, OVER_ONNX: 1},
 }
 
 
@@ -38,7 +40,8 @@ def ratios(timings: Sequence[Timing], threads: int) -> dict[str, float]:
     """Actuon's time over that of the peers that were timed."""
     peers = {each.runner.runtime: each.median for each in timings if each.runner.threads == threads}
     ours = peers.pop(ACTUON)
-    figures = {OVER_ONNX: ours / peers[ONNX_RUNTIME]} if ONNX_RUNTIME in peers else {}
+    named = {OVER_ONNX: ONNX_RUNTIME, OVER_PYTORCH: PYTORCH}
+    figures = {figure: ours / peers[peer] for figure, peer in named.items() if peer in peers}
     return figures | ({OVER_FASTEST: ours / min(peers.values())} if peers else {})
 
 

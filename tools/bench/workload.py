@@ -21,9 +21,7 @@ class Workload:
         self.checkpoint = folder / "checkpoint"
         self.bundle = folder / "policy.actuon"
         folder.mkdir(parents=True, exist_ok=True)
-        makers = [
-            _PACKAGE / f"export/standard_cases/{name}.py" for name in ("case", case.policy_type)
-        ]
+        makers = _PACKAGE.glob("export/standard_cases/*.py")
         refresh(self.checkpoint, makers, lambda path: standard_cases.make_checkpoint(case, path))
         refresh(
             self.bundle,

@@ -34,16 +34,18 @@ prepare() {
   cat "$scratch/result"
 }
 
-# The seconds add up to 25 minutes.
+# The seconds of the default parts add up to 25 minutes, and so do those of the others.
 run_part() {
   case $1 in
     kernels) allot 220 && check_kernels ;;
     fp32) allot 230 && qualify_type "$1" ;;
     bf16 | fp16) allot 280 && qualify_type "$1" ;;
     # Eager PyTorch takes most of a second for each chunk of diffusion.
-    diffusion) allot 240 && qualify_policies 20 diffusion ;;
-    small) allot 150 && qualify_policies 4 vqbet tdmpc gaussian_actor ;;
+    diffusion) allot 240 && qualify_policies fp32 20 diffusion ;;
+    small) allot 150 && qualify_policies fp32 4 vqbet tdmpc gaussian_actor ;;
     sanitizer) allot 100 && sanitize ;;
+    smolvla | multi_task_dit) allot 300 && qualify_policies bf16 10 "$1" ;;
+    pi0 | pi05) allot 450 && qualify_policies bf16 10 "$1" ;;
   esac
 }
 
@@ -147,7 +149,7 @@ select_subject() {
 make_bundle() {
   if ! python_is_ready; then
     skip "$subject-export" "it needs the stage python"
-  elif stage "$subject-export" 180 env CUDA_VISIBLE_DEVICES= "$scratch/python/run" \
+  elif stage "$subject-export" 300 env CUDA_VISIBLE_DEVICES= "$scratch/python/run" \
     "$kit/python/export_case.py" "$policy" "$size" "$type" "$checkpoint" "$bundle"; then
     return 0
   fi
@@ -266,12 +268,12 @@ qualify_type() {
   rm -f "$bundle"
 }
 
-# qualify_policies DIVISOR POLICY... They run in float32, for that fraction of ACT's chunks.
+# qualify_policies TYPE DIVISOR POLICY... They run that fraction of ACT's chunks.
 qualify_policies() {
-  fewer_chunks=$(((iterations + $1 - 1) / $1))
-  shift
+  type=$1 fewer_chunks=$(((iterations + $2 - 1) / $2))
+  shift 2
   while [ $# -gt 0 ]; do
-    select_subject "$1" "$1" fp32 $fewer_chunks
+    select_subject "$1" "$1" "$type" $fewer_chunks
     shift
     if qualify_subject; then
       spare_s=$(($(seconds_left) - after_tuning_s * ($# + 1)))

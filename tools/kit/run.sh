@@ -2,8 +2,13 @@
 # Checks and times Actuon on this machine's first CUDA device. README.md is the manual.
 set -u
 
-all_parts="kernels fp32 bf16 fp16 diffusion small sanitizer"
-usage="usage: run.sh [--part PART]... [OUTPUT_DIR]   (default: results; parts: $all_parts)"
+default_parts="kernels fp32 bf16 fp16 diffusion small sanitizer"
+# These take as long again, so they run only when they are asked for.
+vla_parts="smolvla multi_task_dit pi0 pi05"
+all_parts="$default_parts $vla_parts"
+usage="usage: run.sh [--part PART]... [OUTPUT_DIR]   (default: results)
+parts: $default_parts, which run by default;
+       $vla_parts, or vla for those four"
 
 wrong_call() {
   printf '%s\n%s\n' "$1" "$usage" >&2
@@ -17,11 +22,16 @@ while [ $# -gt 0 ]; do
     -h | --help) echo "$usage" && exit 0 ;;
     --part)
       known=false
-      for part in $all_parts; do
+      for part in $all_parts vla; do
         [ "$part" != "${2-}" ] || known=true
       done
-      $known || wrong_call "--part: expected one of $all_parts, got '${2-}'"
-      parts="$parts $2" && shift
+      $known || wrong_call "--part: expected one of $all_parts vla, got '${2-}'"
+      if [ "$2" = vla ]; then
+        parts="$parts $vla_parts"
+      else
+        parts="$parts $2"
+      fi
+      shift
       ;;
     -* | "") wrong_call "unknown option: '$1'" ;;
     *)
@@ -55,8 +65,9 @@ export TMPDIR="$scratch"
 
 prepare
 for part in $all_parts; do
-  case "${parts:- $all_parts} " in
+  case "${parts:- $default_parts} " in
     *" $part "*) run_part "$part" ;;
   esac
 done
+[ -n "$parts" ] || echo "--part vla qualifies the policies that read text, which this run left out"
 conclude

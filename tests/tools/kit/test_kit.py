@@ -142,6 +142,26 @@ def test_a_bare_server_runs_what_it_can_and_names_the_rest(hollow_kit):
     assert results["skipped"].keys() >= {"python", "fp32", "bf16", "fp16", "summary", *SANITIZERS}
     assert results["skipped"]["python"] == "no-python was not found"
     assert "not a full qualification" in process.stdout
+    assert "--part vla" in process.stdout
+
+
+def test_the_policies_that_read_text_are_exported_in_bfloat16_and_timed(hollow_kit):
+    write_script(
+        hollow_kit / "tools/exporter", """mkdir -p "$5"; echo "{\\"dtype\\": \\"$4\\"}" """
+    )
+    script = f"""
+        case $1 in
+          */unpack.py) mkdir "$2" && cp "{hollow_kit}/tools/python" "$2/run" ;;
+          */export_case.py) exec exporter "$@" ;;
+        esac"""
+    write_script(hollow_kit / "tools/python", script)
+    process, results = run_kit(hollow_kit, "vla", ACTUON_KIT_PYTHON="python")
+    assert process.returncode == 0, process.stdout
+    for policy in ("smolvla", "multi_task_dit", "pi0", "pi05"):
+        assert results["stages"][f"{policy}-export"]["result"] == {"dtype": "bf16"}
+        for stage in ("rules-verify", "rules-time", "pytorch", "plan-time"):
+            assert statuses(results)[f"{policy}-{stage}"] == 0
+    assert "conformance" not in results["stages"]
 
 
 @pytest.mark.parametrize(

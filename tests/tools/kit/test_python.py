@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from actuon.export import standard_cases
 from actuon.export.original import Original
+from actuon.export.recipes import policy_types
 
 
 @pytest.fixture
@@ -45,8 +46,8 @@ def test_a_server_with_torch_alone_exports_and_times_pytorch(load, repository, t
     unpacked = output_of(server / "bin/python", scripts / "unpack.py", tmp_path / "unpacked")
     assert unpacked["packages"] == "carried packages and torch alone"
     run = tmp_path / "unpacked/run"
-    # Diffusion imports the most, and has a history and draws.
-    for policy in ("act", "diffusion"):
+    # The transformer imports the most, and has a history, draws and a task.
+    for policy in ("act", "multi_task_dit"):
         checkpoint, bundle = tmp_path / policy, tmp_path / f"{policy}.actuon"
         case = (policy, "reduced", "fp32")
         exported = output_of(run, scripts / "export_case.py", *case, checkpoint, bundle)
@@ -55,6 +56,19 @@ def test_a_server_with_torch_alone_exports_and_times_pytorch(load, repository, t
         eager = timed["eager"]
         assert eager["on_gpu"]["max_error"] < 1e-4 > eager["from_host"]["max_error"]
         assert eager["from_host"].keys() >= {"back_to_back", "at_30_hz"}
+    # The others are made of other models, which the archive must have too.
+    recipes = ", ".join(f"actuon.export.recipes.{name}" for name in policy_types())
+    assert output_of(run, "-c", f"import {recipes}; print('true')")
+
+
+@pytest.mark.parametrize("policy", ["smolvla", "multi_task_dit", "pi0", "pi05"])
+def test_a_policy_that_reads_text_is_timed_in_bfloat16(load, tmp_path, policy):
+    standard_cases.make_checkpoint(standard_cases.CASES[f"{policy}-reduced"], tmp_path)
+    timing = load("time_pytorch")
+    trial = timing.Trial(tmp_path, "bf16", torch.device("cpu"), 1)
+    with torch.inference_mode():
+        errors = [way(timing.eager)["max_error"] for way in (trial.on_gpu, trial.from_host)]
+    assert all(1e-4 < error < 0.3 for error in errors)
 
 
 @pytest.mark.parametrize("way", ["on_gpu", "from_host"])

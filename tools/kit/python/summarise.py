@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 _TYPES = ("fp32", "bf16", "fp16")
-# What stages are named after: ACT in each type, and the other policies, which run in float32.
-_SUBJECTS = (*_TYPES, "diffusion", "vqbet", "tdmpc", "gaussian_actor")
+_TYPE_OF_POLICY = dict.fromkeys(("diffusion", "vqbet", "tdmpc", "gaussian_actor"), "fp32")
+_TYPE_OF_POLICY |= dict.fromkeys(("smolvla", "multi_task_dit", "pi0", "pi05"), "bf16")
+# What stages are named after: ACT in each type, and the other policies.
+_SUBJECTS = (*_TYPES, *_TYPE_OF_POLICY)
 _SUITES = ["conformance", "conformance-cublaslt", "conformance-cudnn"]
 _SUITES += ["memcheck", "racecheck", "synccheck"]
 _SETTINGS = {
@@ -49,7 +51,7 @@ def row(*cells: str) -> str:
 
 
 def title_of(subject: str) -> str:
-    return f"act, {subject}" if subject in _TYPES else f"{subject}, fp32"
+    return f"act, {subject}" if subject in _TYPES else f"{subject}, {_TYPE_OF_POLICY[subject]}"
 
 
 def heading(*cells: str) -> list[str]:

@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 import torch
 from lerobot.processor import DeviceProcessorStep
-from torch import Tensor
+from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TOKENS
+from torch import Tensor, nn
 
 from actuon.export.draws import recording, supplying
 from actuon.export.original import Original
@@ -41,16 +42,24 @@ class Pipeline:
         # The normalisers follow their inputs to the device, which these steps would undo.
         for processor in (original.preprocessor, original.postprocessor):
             processor.steps = [s for s in processor.steps if not isinstance(s, DeviceProcessorStep)]
-        self.policy = original.policy.to(device, dtype)
+        self.policy = original.policy
+        self.move_policy()
 
-    def normalise(self, raw: Batch) -> Batch:
-        batch = {}
+    def move_policy(self) -> None:
+        self.policy.to(self.device, self.dtype)
+
+    def preprocess(self, raw: Batch) -> Batch:
+        batch: dict[str, Any] = {} if self.original.task is None else {"task": self.original.task}
         for feature in self.original.inputs:
             tensor = raw[feature.name]
             if feature.is_image:
                 tensor = tensor.permute(2, 0, 1).contiguous() / 255
             batch[feature.name] = tensor.unsqueeze(0)
-        batch = self.original.preprocessor(batch)
+        processed: Batch = self.original.preprocessor(batch)
+        return processed
+
+    def normalise(self, raw: Batch) -> Batch:
+        batch = self.preprocess(raw)
         return {name: batch[name].to(self.dtype) for name in raw}
 
     def predict(self, batch: Batch) -> Tensor:
@@ -89,6 +98,31 @@ class ActPipeline(Pipeline):
             return known[features.shape]
 
         embedding.forward = look_up
+
+
+class TextPipeline(Pipeline):
+    """These policies do part of their work in float32, so only their products get `dtype`."""
+
+    def move_policy(self) -> None:
+        for module in self.policy.modules():
+            if isinstance(module, (nn.Linear, nn.Conv2d)):
+                module.to(self.device, self.dtype)
+        self.policy.to(self.device)
+
+    def normalise(self, raw: Batch) -> Batch:
+        batch = self.preprocess(raw)
+        names = (*raw, OBS_LANGUAGE_TOKENS, OBS_LANGUAGE_ATTENTION_MASK)
+        return {name: batch[name].to(self.device) for name in names}
+
+    def predict(self, batch: Batch) -> Tensor:
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            return super().predict(batch)
+
+
+def pipeline_for(original: Original) -> type[Pipeline]:
+    if original.recipe.reads_text:
+        return TextPipeline
+    return ActPipeline if original.recipe.config.type == "act" else Pipeline
 
 
 Work = Callable[[], Tensor]
@@ -149,8 +183,7 @@ class Trial:
         self._noise = [torch.tensor(draw, device=device) for draw in noise]
         self._spreads = np.array([joint.spread for joint in original.joints])
         self._tolerance, self._chunks = _TOLERANCES[dtype], chunks
-        kind = ActPipeline if original.recipe.config.type == "act" else Pipeline
-        self.pipeline = kind(original, device, _TYPES[dtype])
+        self.pipeline = pipeline_for(original)(original, device, _TYPES[dtype])
 
     def on_gpu(self, prepare: Callable[[Work, torch.device], Work]) -> dict[str, Any]:
         """The policy alone, from normalised inputs on the GPU to normalised actions there."""
