@@ -84,6 +84,10 @@ def _take_along_dim(data: Tensor, indices: Tensor, dim: int) -> Tensor:
     return data.gather(dim, indices.expand(shape))
 
 
+def _cumsum(values: Tensor, dim: int) -> Tensor:
+    return (values.long() if values.dtype == torch.bool else values).cumsum(dim)
+
+
 class _WithOnnxOperators(TorchFunctionMode):
     """Spells out the calls that neither exporter knows, as a user of ONNX Runtime would have to."""
 
@@ -100,6 +104,7 @@ class _WithOnnxOperators(TorchFunctionMode):
 
 _SPELLINGS: dict[object, Callable[..., Tensor]] = {
     Tensor.take_along_dim: _take_along_dim,
+    torch.cumsum: _cumsum,
     torch.diag_embed: lambda values: values[..., None] * torch.eye(values.shape[-1]),
     # Right for a diagonal matrix only. The check of the answer would catch any other.
     torch.linalg.cholesky: torch.sqrt,
