@@ -15,8 +15,8 @@ const AddedToken* match_added_token(const Tables& tables, std::span<const AddedT
   // The candidates all start with the text's first `size` characters, and are longer than that.
   for (std::size_t size = 0; size < text.size() && !candidates.empty(); ++size) {
     const auto next_of = [&](const AddedToken& added) { return tables.text(added.content)[size]; };
-    const auto agreeing = std::ranges::equal_range(candidates, text[size], {}, next_of);
-    candidates = {agreeing.begin(), agreeing.end()};
+    candidates = {std::ranges::lower_bound(candidates, text[size], {}, next_of),
+                  std::ranges::upper_bound(candidates, text[size], {}, next_of)};
     if (!candidates.empty() && candidates.front().content.count == size + 1) {
       longest = &candidates.front();
       candidates = candidates.subspan(1);

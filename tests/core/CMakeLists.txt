@@ -28,3 +28,4 @@ foreach(firmware released_firmware released_control_firmware)
 endforeach()
 
 add_subdirectory(recorder)
+add_subdirectory(text)

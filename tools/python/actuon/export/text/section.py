@@ -73,7 +73,7 @@ def write_section(contents: Contents) -> bytes:
     counts = np.array([len(table) for table in words])
     offsets = 2 + 2 * len(words) + np.cumsum(counts) - counts
     header = [_VERSION, len(words), *np.stack([offsets, counts], axis=1).ravel()]
-    return np.concatenate([np.array(header), *words]).astype("<u4").tobytes()
+    return b"".join(part.astype("<u4").tobytes() for part in (np.array(header), *words))
 
 
 def _settings(contents: Contents, strings: _Strings) -> list[int]:

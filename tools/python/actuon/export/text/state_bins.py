@@ -73,8 +73,8 @@ def find_state_bins(
     least, greatest = index_of(np.tile([[-_LAST_ORDINAL], [_LAST_ORDINAL]], joints))
     directions = np.where(least <= greatest, 1, -1)
     wanted = np.arange(1, len(bins))[:, None]
-    low = np.full((len(wanted), joints), -_LAST_ORDINAL)
-    high = np.full_like(low, _LAST_ORDINAL + 1)
+    low: NDArray[np.int64] = np.full((len(wanted), joints), -_LAST_ORDINAL)
+    high: NDArray[np.int64] = np.full_like(low, _LAST_ORDINAL + 1)
     while (low < high).any():
         middle = (low + high) // 2
         reached = index_of(middle * directions) >= wanted

@@ -1,0 +1,351 @@
+// Agreement with the tokenizers library and with LeRobot is tested from Python.
+#include "core/text/prompt.h"
+
+#include <doctest/doctest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "core/memory/arena.h"
+#include "tools/heap/heap.h"
+
+namespace actuon::text {
+namespace {
+
+using Words = std::vector<std::uint32_t>;
+using Tokens = std::vector<std::int32_t>;
+
+// clang-format off
+enum Token : std::int32_t {
+  kPad, kBegin, kEnd, kUnknown, kA, kB, kAb, kAbab, kZero, kOne, kColon, kAcute, kByte,
+  kLastByte, kShort, kLong, kFolded, kTokenCount,
+};
+// clang-format on
+
+constexpr Properties kRanges[] = {{' ', kSpace}, {'!'},          {'0', kNumber | kDigit},
+                                  {':'},         {'A', kLetter}, {0x301, 0, 2},
+                                  {0x302},       {0x323, 0, 1},  {0x324}};
+
+constexpr std::size_t kLength = 16;
+constexpr std::array<float, 2> kShortestState{-1, 1};
+/// It reaches every table.
+constexpr std::string_view kTask = " <x><x>>A\u0301\u0323_<Y>\u20ac ";
+
+/// A section with something in every table. Its prompt is the task, ":", and two joints' labels.
+class Toy {
+ public:
+  Toy() {
+    const auto one = std::bit_cast<std::uint32_t>(1.0F);
+    tables[kSettings] = {kCollapseSpaces, kLength, 64, 256, kTokenCount, kPad, kUnknown, 3, 2};
+    for (const char32_t* text : {U" ", U"_", U"", U":", U"", U""}) {
+      add_string(kSettings, text);
+    }
+    for (const char32_t* label : {U" 0", U" 1", U" 10"}) {
+      add_string(kLabels, label);
+    }
+    tables[kDirections] = {1, static_cast<std::uint32_t>(-1)};
+    tables[kThresholds] = {0, one, 0, one};
+    for (const Properties& row : kRanges) {
+      tables[kProperties].insert(tables[kProperties].end(),
+                                 {row.first, row.classes, row.combining_class});
+    }
+    add_mapping(kDecompositions, U'\u00c1', U"A\u0301");
+    tables[kCompositions] = {'A', 0x301, 0xc1};
+    add_mapping(kReplacements, U'Y', U"y");
+    add_mapping(kReplacements, U'\u00c1', U"\u00e1");
+    add_token(kRawTokens, U"<x>", kShort);
+    add_token(kRawTokens, U"<x>>", kLong);
+    add_token(kNormalisedTokens, U"<y>", kFolded);
+    tables[kSplitters] = {static_cast<std::uint32_t>(Splitter::Digits),
+                          static_cast<std::uint32_t>(Splitter::Clip),
+                          static_cast<std::uint32_t>(Splitter::Gpt2)};
+    tables[kCharacterTokens] = {'0', kZero, '1', kOne, ':', kColon, 'a', kA, 'b', kB, 0xe1, kAcute};
+    tables[kByteTokens].assign(256, kByte);
+    tables[kFinalByteTokens].assign(256, kLastByte);
+    tables[kMerges] = {kA, kB, 0, kAb, kAb, kAb, 1, kAbab};
+    tables[kLeadingTokens] = {kBegin};
+    tables[kTrailingTokens] = {kEnd};
+  }
+
+  Words section() const {
+    Words words{kVersion, static_cast<std::uint32_t>(tables.size())};
+    std::uint32_t offset = 2 + 2 * tables.size();
+    for (const Words& table : tables) {
+      words.push_back(offset);
+      words.push_back(table.size());
+      offset += table.size();
+    }
+    for (const Words& table : tables) {
+      words.insert(words.end(), table.begin(), table.end());
+    }
+    return words;
+  }
+
+  std::vector<Words> tables{kTableCount};
+
+ private:
+  void add_string(Table table, std::u32string_view text) {
+    tables[table].push_back(tables[kCharacters].size());
+    tables[table].push_back(text.size());
+    tables[kCharacters].insert(tables[kCharacters].end(), text.begin(), text.end());
+  }
+
+  void add_mapping(Table table, char32_t character, std::u32string_view replacement) {
+    tables[table].push_back(character);
+    add_string(table, replacement);
+  }
+
+  void add_token(Table table, std::u32string_view content, Token token) {
+    add_string(table, content);
+    tables[table].push_back(token);
+  }
+};
+
+/// Bytes that end at a page which faults when it is touched.
+class Fenced {
+ public:
+  explicit Fenced(std::size_t size) {
+    const std::size_t page = ::getpagesize();
+    const std::size_t usable = align_up(size, page);
+    void* start = ::mmap(nullptr, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(start != MAP_FAILED);
+    REQUIRE(::mprotect(start, usable, PROT_READ | PROT_WRITE) == 0);
+    mapping_ = {static_cast<std::byte*>(start), usable + page};
+    bytes_ = mapping_.subspan(usable - size, size);
+  }
+  Fenced(const Fenced&) = delete;
+  Fenced& operator=(const Fenced&) = delete;
+  ~Fenced() { ::munmap(mapping_.data(), mapping_.size()); }
+
+  std::span<std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::span<std::byte> mapping_;
+  std::span<std::byte> bytes_;
+};
+
+/// A section, verified if it can be, with all that it needs to run.
+struct Opened {
+  explicit Opened(const Words& words = Toy().section())
+      : section(words.size() * sizeof(std::uint32_t)),
+        verified(copy_and_verify(words, section.bytes())),
+        scratch(verified.ok() ? prompt().scratch_bytes() : 0),
+        tokens(verified.ok() ? prompt().length() : 0, -1),
+        mask(tokens.size(), -1) {}
+
+  static Result<Prompt> copy_and_verify(const Words& words, std::span<std::byte> place) {
+    std::ranges::copy(std::as_bytes(std::span(words)), place.begin());
+    return Prompt::verify(place);
+  }
+
+  const Prompt& prompt() const { return verified.value(); }
+  Status check(std::string_view task) const { return prompt().check_task(task, scratch.bytes()); }
+  Status build(std::string_view task, std::span<const float> state = kShortestState) {
+    return prompt().build(task, state, tokens, mask, scratch.bytes());
+  }
+
+  Tokens unpadded(std::string_view task, std::array<float, 2> state = kShortestState) {
+    REQUIRE(build(task, state).ok());
+    return {tokens.begin(), std::ranges::find(tokens, kPad)};
+  }
+
+  Fenced section;
+  Result<Prompt> verified;
+  Fenced scratch;
+  Tokens tokens;
+  std::vector<float> mask;
+};
+
+std::string message_of(const Status& status) {
+  return status.message();
+}
+
+TEST_CASE("a prompt describes itself") {
+  const Opened toy;
+  REQUIRE(message_of(toy.verified.status()).empty());
+  CHECK(toy.prompt().length() == kLength);
+  CHECK(toy.prompt().vocabulary_size() == kTokenCount);
+  CHECK(toy.prompt().max_task_bytes() == 64);
+  CHECK(toy.prompt().state_input() == 3);
+  CHECK(toy.prompt().state_size() == 2);
+}
+
+TEST_CASE("a task is cleaned, normalised, split, merged and padded") {
+  Opened toy;
+  CHECK(toy.unpadded(kTask) == Tokens{kBegin, kShort, kLong, kAcute, kByte, kLastByte, kFolded,
+                                      kByte, kByte, kByte, kColon, kZero, kZero, kEnd});
+  CHECK(toy.unpadded("ababab_aab") ==
+        Tokens{kBegin, kAbab, kAb, kA, kAb, kColon, kZero, kZero, kEnd});
+  CHECK(toy.mask == std::vector<float>{1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0});
+}
+
+TEST_CASE("a bin begins at its threshold, in either direction and for either zero") {
+  constexpr float kTiny = std::numeric_limits<float>::denorm_min();
+  Opened toy;
+  CHECK(toy.unpadded("", {-kTiny, kTiny}) == Tokens{kBegin, kColon, kZero, kZero, kEnd});
+  CHECK(toy.unpadded("", {-0.0F, 0.0F}) == Tokens{kBegin, kColon, kOne, kOne, kEnd});
+  CHECK(toy.unpadded("", {1, -0.99999994F}) == Tokens{kBegin, kColon, kOne, kZero, kOne, kEnd});
+  CHECK(toy.unpadded("", {0.99999994F, -1}) == Tokens{kBegin, kColon, kOne, kOne, kZero, kEnd});
+}
+
+TEST_CASE("a task that fits with this state but not with every state is refused") {
+  Opened toy;
+  CHECK(toy.check("bbbbbbbbb").ok());
+  CHECK(toy.build("bbbbbbbbbb").ok());
+  const Status status = toy.check("bbbbbbbbbb");
+  CHECK(status.code() == Code::InvalidArgument);
+  CHECK(message_of(status) ==
+        "task: expected a prompt of at most 16 tokens, got 17 with the longest state");
+  CHECK(toy.check(std::string(64, ' ')).ok());
+  CHECK(message_of(toy.check(std::string(65, ' '))) == "task: expected at most 64 bytes, got 65");
+}
+
+TEST_CASE("malformed UTF-8 is refused with its offset") {
+  const Opened toy;
+  for (const char* malformed :
+       {"\x80", "\xc3", "\xc3!", "\xc0\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xe2\x82", "\xed\xa0\x80",
+        "\xed\xbf\xbf", "\xf0\x8f\xbf\xbf", "\xf4\x90\x80\x80", "\xf8\x88\x80\x80\x80", "\xff"}) {
+    const Status status = toy.check(std::string("a\u00e1") + malformed);
+    CHECK(status.code() == Code::InvalidArgument);
+    CHECK(message_of(status).starts_with(
+        "task: expected UTF-8, got a malformed character at byte 3"));
+  }
+  for (const char* edge : {"\x7f", "\xc2\x80", "\xe0\xa0\x80", "\xed\x9f\xbf", "\xee\x80\x80",
+                           "\xf0\x90\x80\x80", "\xf4\x8f\xbf\xbf"}) {
+    CHECK(toy.check(edge).ok());
+  }
+}
+
+TEST_CASE("a refused build leaves the last tokens") {
+  Opened toy;
+  REQUIRE(toy.build("ab").ok());
+  const Tokens tokens = toy.tokens;
+  const std::vector<float> mask = toy.mask;
+  const std::array<float, 2> infinite{0, std::numeric_limits<float>::infinity()};
+  CHECK(message_of(toy.build("b", infinite)) ==
+        "state: expected finite values, got inf at index 1");
+  CHECK(message_of(toy.build("b", {})) == "state: expected 2 values, got 0");
+  CHECK(message_of(toy.build(std::string(20, 'b'))) ==
+        "task: expected a prompt of at most 16 tokens, got 25");
+  const std::span<std::byte> scratch = toy.scratch.bytes();
+  CHECK(!toy.prompt().build("b", kShortestState, toy.tokens, toy.mask, scratch.subspan(1)).ok());
+  CHECK(!toy.prompt().build("b", kShortestState, toy.tokens, {}, scratch).ok());
+  CHECK(toy.tokens == tokens);
+  CHECK(toy.mask == mask);
+}
+
+TEST_CASE("verifying, checking and building never call the heap") {
+  Opened toy;
+  const std::optional<std::uint64_t> before = heap::calls();
+  const bool well = Prompt::verify(toy.section.bytes()).ok() && toy.check(kTask).ok() &&
+                    toy.build(kTask).ok() && !toy.check("\xff").ok();
+  const std::optional<std::uint64_t> after = heap::calls();
+  CHECK(well);
+  WARN_MESSAGE(before.has_value(), "a sanitizer owns the heap, so calls are not counted");
+  CHECK(before != 0U);
+  CHECK(after == before);
+}
+
+TEST_CASE("a section from a later release asks for an update") {
+  const auto code_of = [](const Toy& toy) {
+    return Opened(toy.section()).verified.status().code();
+  };
+  Toy toy;
+  toy.tables.emplace_back();
+  CHECK(code_of(toy) == Code::Ok);
+  toy.tables.back() = {1};
+  CHECK(code_of(toy) == Code::Unsupported);
+  toy = Toy();
+  toy.tables[kSettings][0] |= kKnownFlags + 1;
+  CHECK(code_of(toy) == Code::Unsupported);
+  toy = Toy();
+  toy.tables[kSplitters][0] = kSplitterCount;
+  CHECK(code_of(toy) == Code::Unsupported);
+  Words words = Toy().section();
+  ++words[0];
+  CHECK(message_of(Opened(words).verified.status()) ==
+        "text: expected version 1, got 2; update Actuon");
+}
+
+TEST_CASE("a faulty table is refused by name") {
+  const auto refusal = [](Table table, std::size_t word, std::uint32_t value) {
+    Toy toy;
+    toy.tables[table][word] = value;
+    const Status status = Opened(toy.section()).verified.status();
+    CHECK(status.code() == Code::InvalidBundle);
+    return message_of(status);
+  };
+  CHECK(refusal(kMerges, 7, kTokenCount) ==
+        "text: merges: row 1, field 3: expected a token, got 17");
+  CHECK(refusal(kMerges, 4, kPad) == "text: merges: expected sorted rows, got row 1 out of order");
+  CHECK(refusal(kCharacters, 0, 0xd800).starts_with("text: characters: row 0"));
+  CHECK(refusal(kLabels, 0, kNone).starts_with("text: labels: row 0"));
+  CHECK(refusal(kRawTokens, 1, 0).starts_with("text: raw tokens: expected sorted rows"));
+  CHECK(refusal(kThresholds, 3, kNone).starts_with("text: joint 1: expected sorted thresholds"));
+  CHECK(refusal(kDirections, 0, 2).starts_with("text: joint 0: expected a direction"));
+  CHECK(refusal(kSettings, 8, 3) == "text: longest label: expected 0 to 2, got 3");
+}
+
+TEST_CASE("a section that is cut short or out of line is refused") {
+  const Words words = Toy().section();
+  for (std::size_t size = 0; size < words.size(); ++size) {
+    CHECK(!Opened({words.begin(), words.begin() + size}).verified.ok());
+  }
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(words));
+  CHECK(!Prompt::verify(bytes.first(bytes.size() - 1)).ok());
+  CHECK(Prompt::verify(bytes.subspan(1, 400)).status().code() == Code::InvalidArgument);
+}
+
+TEST_CASE("a section that understates its capacity fails, and gives no shortened prompt") {
+  // Each decomposes into two characters, and five more follow the task.
+  const std::string task = "\u00c1\u00c1\u00c1\u00c1\u00c1\u00c1\u00c1\u00c1";
+  const Tokens expected = Opened().unpadded(task);
+  for (std::uint32_t capacity = task.size(); capacity < 32; ++capacity) {
+    Toy toy;
+    toy.tables[kSettings][2] = task.size();
+    toy.tables[kSettings][3] = capacity;
+    Opened opened(toy.section());
+    if (capacity < 21) {
+      CHECK(opened.build(task).code() == Code::InvalidBundle);
+    } else {
+      CHECK(opened.unpadded(task) == expected);
+    }
+  }
+}
+
+TEST_CASE("no damaged word makes a prompt leave its memory or its vocabulary") {
+  const Words whole = Toy().section();
+  int built = 0;
+  int refused = 0;
+  for (std::size_t place = 0; place < whole.size(); ++place) {
+    for (const std::uint32_t value :
+         {0U, 1U, whole[place] - 1, whole[place] + 1, 300U, 0x7fffffffU, 0x80000000U, kNone}) {
+      Words words = whole;
+      words[place] = value;
+      Opened opened(words);
+      if (!opened.verified.ok()) {
+        ++refused;
+        continue;
+      }
+      for (const std::string_view task : {kTask, std::string_view("abababab 01")}) {
+        if (opened.check(task).ok() && opened.build(task).ok()) {
+          ++built;
+          const auto [least, most] = std::ranges::minmax(opened.tokens);
+          CHECK(least >= 0);
+          CHECK(static_cast<std::size_t>(most) < opened.prompt().vocabulary_size());
+        }
+      }
+    }
+  }
+  CHECK(built > 1000);
+  CHECK(refused > 1000);
+}
+
+}  // namespace
+}  // namespace actuon::text
