@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Actuon VERSION 0.1.0 LANGUAGES C CXX)
+project(Actuon VERSION 0.2.0 LANGUAGES C CXX)
 
 option(ACTUON_TOOLS "Build the compiler and the actuon program" ${PROJECT_IS_TOP_LEVEL})
 option(ACTUON_TESTS "Build the tests and the virtual GPU" OFF)
