@@ -7,9 +7,21 @@
 namespace actuon {
 namespace {
 
-bool writes_state(const Program& program, MethodId method) {
-  return std::ranges::any_of(program.methods()[method].steps, [&](const Step& step) {
-    return program.buffers()[step.output.buffer].kind == BufferKind::State;
+bool is_written_for_prompt(BufferId buffer, const Bundle& bundle) {
+  const auto writes_it = [buffer](const Step& step) { return step.output.buffer == buffer; };
+  return std::ranges::any_of(bundle.schedule.entries, [&](ScheduleEntry entry) {
+    return entry.trigger == Trigger::Prompt &&
+           std::ranges::any_of(bundle.program.methods()[entry.method].steps, writes_it);
+  });
+}
+
+/// A state buffer that a prompt's method also writes is a concatenation, whose other parts each
+/// chunk fills afresh.
+bool leaves_state(const Method& method, const Bundle& bundle) {
+  return std::ranges::any_of(method.steps, [&](const Step& step) {
+    const BufferId buffer = step.output.buffer;
+    return bundle.program.buffers()[buffer].kind == BufferKind::State &&
+           !is_written_for_prompt(buffer, bundle);
   });
 }
 
@@ -37,7 +49,8 @@ Status check_recordable(const Bundle& bundle) {
   const std::span<const ScheduleEntry> entries = bundle.schedule.entries;
   const auto can_run_again = [&](ScheduleEntry entry) {
     return entry.trigger == Trigger::Prompt ||
-           (entry.trigger == Trigger::Chunk && !writes_state(bundle.program, entry.method));
+           (entry.trigger == Trigger::Chunk &&
+            !leaves_state(bundle.program.methods()[entry.method], bundle));
   };
   if (!std::all_of(entries.begin(), entries.end(), can_run_again)) {
     return unsupported("this %s bundle keeps state on the backend, which a recording cannot hold",

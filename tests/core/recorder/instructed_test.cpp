@@ -113,7 +113,7 @@ TEST_CASE("a replay reads the recorded task and guidance, and refuses what no wr
              "of up to 8 values in all; got 10"));
 }
 
-TEST_CASE("a bundle whose chunks write to a state buffer is refused") {
+TEST_CASE("a bundle whose chunks have a state buffer of their own is refused") {
   Instructed bundle(/*holds_state=*/true);
   bundle.buffers[Instructed::kRead].kind = BufferKind::State;
   ToyFirmware firmware(bundle.bytes());

@@ -83,5 +83,8 @@ def test_cuda_follows_tasks_and_guidance_and_tunes(actuon_on_vgpu, bundle, tmp_p
     plan = tmp_path / "plan.toml"
     actuon_on_vgpu.call("tune", bundle, "--output", plan, "--iterations", 1)
     assert actuon_on_vgpu.json("verify", bundle, "--backend", "cuda", "--plan", plan)["passed"]
-    actions = actuon_on_vgpu.actions(bundle, EPISODE, "--backend", "cuda", "--task", "ca")
+    recording = tmp_path / "run.recording"
+    flags = ("--backend", "cuda", "--task", "ca", "--record", recording)
+    actions = actuon_on_vgpu.actions(bundle, EPISODE, *flags)
+    assert actuon_on_vgpu.json("replay", bundle, "--recording", recording)["backend"] == "cuda"
     np.testing.assert_array_equal(actions, np.tile(unguided_chunk("ca")[:3], (2, 1)))
