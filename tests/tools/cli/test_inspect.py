@@ -14,6 +14,12 @@ def test_the_signature_and_cost_of_a_known_bundle(actuon, tiny):
     # Two floats and four pixels are read, and four sums are written.
     flops, moved = 4, 8 + 4 + 16
     assert report == {
+        "reads_text": False,
+        "fixed_task": None,
+        "prompt": None,
+        "real_time_chunking": None,
+        "steps_per_task": 0,
+        "flops_per_task": 0,
         "policy": "tiny",
         "robot_type": "gantry",
         "frame_rate": 50,

@@ -1,6 +1,9 @@
 """SmolVLA, pi0, pi05 and the multi-task DiT give LeRobot's actions, from raw frames and text."""
 
 import functools
+import json
+import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -104,6 +107,23 @@ def test_real_time_chunking_is_lerobots(exported, name):
             guided = policy.predict_chunk(second, noise, previous=earlier[played:], delay=delay)
             assert lerobot.distance(guided, expected) <= LIMIT
             assert lerobot.distance(policy.predict_chunk(second, noise), expected) > 10 * LIMIT
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_an_asynchronous_run_with_new_tasks_replays_bit_for_bit(exported, name, program, tmp_path):
+    case, path = exported(name), tmp_path / "run.recording"
+    options = {"control": actuon.Control(asynchronous=True), "record": path, "record_chunks": 3}
+    with actuon.Policy(case.bundle, backend="cpu", timeout=600, **options) as policy:
+        tick = started = 0
+        while started < 8:
+            policy.set_task(TASKS[started // 2 % len(TASKS)])
+            started += policy.step_at(tick, case.seen[tick % len(case.seen)]).started_chunk
+            tick += 1
+            while policy.counters().chunks < started:
+                time.sleep(0.001)
+    call = [program, "replay", case.bundle, "--recording", path, "--json"]
+    report = json.loads(subprocess.run(call, check=True, stdout=subprocess.PIPE).stdout)
+    assert report["passed"] and report["recording"]["wrapped"] and report["chunks"] >= 3
 
 
 def test_guidance_has_the_checkpoints_settings_or_else_lerobots_defaults(exported):
