@@ -87,7 +87,8 @@ class FlowMatching(Recipe):
 
         def advance(sample: Tensor, time: Tensor, gain: Tensor) -> Tensor:
             velocity = guidance.steer(velocity_of(sample, time[None]), sample, time, gain)
-            return sample + self._interval * velocity
+            following: Tensor = sample + self._interval * velocity
+            return following
 
         return repeat(advance, noise, torch.tensor(self._times), torch.tensor(self._gains))
 

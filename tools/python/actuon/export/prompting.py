@@ -4,7 +4,7 @@ import copy
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -53,8 +53,7 @@ class Prompting(ABC):
         """What the trace takes."""
 
     @abstractmethod
-    @contextmanager
-    def tracing(self, inputs: Iterator[Tensor]) -> Iterator[Batch]:
+    def tracing(self, inputs: Iterator[Tensor]) -> AbstractContextManager[Batch]:
         """Takes its own from the trace's `inputs`, and gives what the text steps add to a batch."""
 
 

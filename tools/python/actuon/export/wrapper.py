@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -45,8 +45,9 @@ class ChunkWrapper(nn.Module):
             decoded = self.decode(tensor) if feature.is_image else tensor
             batch[feature.name] = decoded if self.recipe.history() > 1 else decoded.unsqueeze(0)
         batch = self.recipe.complete(self.preprocessor(batch))
-        with self.prompting.tracing(given) if self.prompting else nullcontext({}) as text:
-            batch |= text
+        with ExitStack() as stack:
+            if self.prompting is not None:
+                batch |= stack.enter_context(self.prompting.tracing(given))
             if self.side.has_guidance:
                 batch[GUIDANCE] = Guidance(self.guidance(next(given)), next(given), next(given))
             names = list(self.recipe.carried())
