@@ -71,7 +71,11 @@ FLOAT32 = {name: variant(name) for name in TYPES} | {
         rtc_config=RTCConfig(True, RTCAttentionSchedule.EXP, 4.0, 4),
     ),
     "smolvla, self-attention, one step": variant(
-        "smolvla", attention_mode="self_attn", num_steps=1
+        "smolvla",
+        attention_mode="self_attn",
+        num_steps=1,
+        # In one step, a weight of 1 lands on the previous actions, and any more overshoots.
+        rtc_config=RTCConfig(max_guidance_weight=1.0),
     ),
     "pi0, relative, empty camera": variant(
         "pi0",

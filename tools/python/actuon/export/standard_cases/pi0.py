@@ -10,7 +10,10 @@ import torch
 
 from actuon.export.paligemma import SIZES
 from actuon.export.standard_cases import vocabularies
-from actuon.export.standard_cases.text_case import TextCase
+from actuon.export.standard_cases.text_case import KEEPING_TOKENS_APART, TextCase
+
+DEPTH = 18
+"""Of both Gemma variants."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,7 @@ class Pi0Case(TextCase):
     """As `paligemma.resized` takes them, or none for LeRobot's own."""
 
     def gains(self) -> dict[str, float]:
-        # This opens the gates of pi05's layers, whose input, the embedded time, is small.
-        return {"norm.dense": 3}
+        return KEEPING_TOKENS_APART
 
     def stored_type(self) -> torch.dtype:
         return torch.bfloat16 if self.settings.get("dtype") == "bfloat16" else torch.float32
@@ -52,7 +54,7 @@ def cases_of(kind: type[Pi0Case], reduced_tokens: int) -> dict[str, Pi0Case]:
     cameras = dict.fromkeys(("top", "left_wrist", "right_wrist"), (480, 640))
     return {
         kind.policy_type: kind(cameras, settings={"dtype": "bfloat16"}),
-        f"{kind.policy_type}-narrow": kind(cameras, sizes=_narrow(18)),
+        f"{kind.policy_type}-narrow": kind(cameras, sizes=_narrow(DEPTH)),
         f"{kind.policy_type}-reduced": kind(
             {"top": (30, 44), "wrist": (40, 27)},
             joints=5,

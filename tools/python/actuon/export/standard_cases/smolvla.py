@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from actuon.export.standard_cases import vocabularies
-from actuon.export.standard_cases.text_case import TextCase
+from actuon.export.standard_cases.text_case import KEEPING_TOKENS_APART, TextCase
 
 _BACKBONE = "stand-in-smolvlm"
 
@@ -43,7 +43,8 @@ class SmolVlaCase(TextCase):
 
     def gains(self) -> dict[str, float]:
         # LeRobot multiplies the embedding of an image by the root of the width.
-        return {"modality_projection.proj": (_TEXT | dict(self.text))["hidden_size"] ** -0.5}
+        width = (_TEXT | dict(self.text))["hidden_size"]
+        return KEEPING_TOKENS_APART | {"modality_projection.proj": width**-0.5}
 
     def make_config(self) -> Any:
         return dataclasses.replace(super().make_config(), vlm_model_name=_BACKBONE)

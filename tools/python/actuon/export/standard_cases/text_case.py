@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,9 @@ _BRANCH_ENDS = ("down_proj", "fc2", "mlp.2", "self_attn.out_proj")
 _BLOCK = 1 << 22
 _STORED_AS = {torch.float32: "F32", torch.bfloat16: "BF16"}
 
+KEEPING_TOKENS_APART = {"(language|text)_model.*o_proj": 0.2, "expert.*q_proj": 2}
+"""Gains. Random attention makes all tokens alike, and the few of a task or state are then lost."""
+
 
 @dataclass(frozen=True)
 class TextCase(Case, ABC):
@@ -33,7 +37,7 @@ class TextCase(Case, ABC):
 
     @abstractmethod
     def gains(self) -> dict[str, float]:
-        """A factor on the random weight of each module whose name ends so."""
+        """A factor on the random weight of each module whose name ends with that pattern."""
 
     @abstractmethod
     def save_backbone(self, folder: Path) -> None:
@@ -87,7 +91,7 @@ class TextCase(Case, ABC):
         if role.endswith("embedding") or path.endswith(("position_embedding", "token_embedding")):
             return 0, 0.5
         gains = dict.fromkeys(_BRANCH_ENDS, 0.5) | self.gains()
-        gain = math.prod(factor for end, factor in gains.items() if path.endswith(end))
+        gain = math.prod(factor for end, factor in gains.items() if re.search(f"{end}$", path))
         return 0, gain / math.sqrt(math.prod(weight.shape[1:]))
 
 
