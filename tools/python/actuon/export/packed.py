@@ -33,7 +33,7 @@ class Packed(Tensor):
         self.elements, self.scales = elements, scales
         return self
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self, *, tensor_contents: object = None) -> str:  # type: ignore[override]
         return f"Packed({self.elements.dtype}, {list(self.shape)})"
 
     def widened(self) -> Tensor:

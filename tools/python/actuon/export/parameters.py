@@ -22,7 +22,7 @@ Replacements = Mapping[Hashable, Tensor]
 def without_weights() -> Iterator[None]:
     """Within, each new parameter has only a shape. Buffers are real: no checkpoint has them all."""
     thread = threading.get_ident()
-    hollow: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+    hollow: Any = WeakIdKeyDictionary()
 
     def hollowed(module: nn.Module, name: str, parameter: nn.Parameter) -> nn.Parameter:
         if parameter.is_meta or threading.get_ident() != thread:
@@ -33,7 +33,9 @@ def without_weights() -> Iterator[None]:
         )
         return shared
 
-    with register_module_parameter_registration_hook(hollowed), _StayingHollow():
+    # PyTorch takes the result of the hook, though its annotation says that there is none.
+    hook: Any = hollowed
+    with register_module_parameter_registration_hook(hook), _StayingHollow():
         yield
 
 

@@ -99,7 +99,7 @@ def quantised(matrix: Tensor) -> Packed:
     numbers = torch.empty(matrix.shape, dtype=torch.int8)
     scales = torch.empty(len(matrix), 1)
     count = max(1, _BLOCK_ELEMENTS // matrix.size(1))
-    blocks = (tensor.detach().split(count) for tensor in (source, numbers, scales))
+    blocks = (torch.split(tensor.detach(), count) for tensor in (source, numbers, scales))
     for rows, row_numbers, row_scales in zip(*blocks, strict=True):
         values = rows.to(torch.float32)
         exact = (values.abs().amax(1, keepdim=True) / _LARGEST_NUMBER).clamp(min=_LEAST_SCALE)
