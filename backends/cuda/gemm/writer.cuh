@@ -45,7 +45,7 @@ class Writer {
         destination_(product_.destination),
         origin_(origin),
         shared_(shared),
-        in_octets_((kType != DType::F32 && arguments.destination_in_octets) || product_.paired) {}
+        in_octets_(kType != DType::F32 && arguments.destination_in_octets) {}
 
   /// For a block that will `prepare` only at its end. Bias and scales are rarely in any cache.
   ACTUON_DEVICE void prefetch_vectors() const {
@@ -161,10 +161,12 @@ class Writer {
     return thread_ / kThreadsAcross + index * kSpacing;
   }
 
-  /// Neighbouring threads take neighbouring 16 bytes: two quads each of 16 bits, or else one.
+  /// Neighbouring threads take neighbouring 16 bytes: two quads each of 16 bits, or else one. Pairs
+  /// need two neighbouring quads as well.
   ACTUON_DEVICE uint32_t column_of(int half) const {
     const uint32_t across = thread_ % kThreadsAcross;
-    return in_octets_ ? (2 * across + half) * kQuad : (across + half * kThreadsAcross) * kQuad;
+    return in_octets_ || product_.paired ? (2 * across + half) * kQuad
+                                         : (across + half * kThreadsAcross) * kQuad;
   }
 
   ACTUON_DEVICE bool has_column(int half) const {
