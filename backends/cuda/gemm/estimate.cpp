@@ -66,7 +66,7 @@ double stage_instructions(const Entry& entry) {
   if (tile.takes_bytes()) {
     // Each word of the weights has a load of its own, and is then widened.
     const double lefts = kStepsPerStage * tile.warp_rows / 16.0;
-    const double weights = 4 * (fragments - lefts) * (entry.precision == Precision::BF16 ? 5 : 3);
+    const double weights = 4 * (fragments - lefts) * (entry.precision == Precision::BF16 ? 6 : 4);
     return entry.precision == Precision::SplitF32
                ? common + weights + (2 + 4) * products + (1 + 4 * 3) * lefts
                : common + weights + products + lefts;
