@@ -88,8 +88,15 @@ def _cumsum(values: Tensor, dim: int) -> Tensor:
     return (values.long() if values.dtype == torch.bool else values).cumsum(dim)
 
 
+def _full(size: Any, fill_value: Any, **options: Any) -> Tensor:
+    """The older exporter takes a tensor of no stated type for a float."""
+    if type(fill_value) is int:
+        options.setdefault("dtype", torch.int64)
+    return torch.full(size, fill_value, **options)
+
+
 class _WithOnnxOperators(TorchFunctionMode):
-    """Spells out the calls that neither exporter knows, as a user of ONNX Runtime would have to."""
+    """Spells out the calls that an exporter lacks, as a user of ONNX Runtime would have to."""
 
     def __torch_function__(
         self,
@@ -105,6 +112,7 @@ class _WithOnnxOperators(TorchFunctionMode):
 _SPELLINGS: dict[object, Callable[..., Tensor]] = {
     Tensor.take_along_dim: _take_along_dim,
     torch.cumsum: _cumsum,
+    torch.full: _full,
     torch.diag_embed: lambda values: values[..., None] * torch.eye(values.shape[-1]),
     # Right for a diagonal matrix only. The check of the answer would catch any other.
     torch.linalg.cholesky: torch.sqrt,
