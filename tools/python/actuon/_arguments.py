@@ -20,6 +20,8 @@ from actuon._signature import Draw, Feature
 # Any other subclass adds a meaning, such as a mask or a unit, that the raw bytes lack.
 _PLAIN_ARRAYS = (np.ndarray, np.memmap)
 _FLOAT32 = np.dtype(np.float32)
+_CURE_FOR_CAMERA = ". A policy whose cameras are optional can be exported with --without-camera"
+_CURE_FOR_SIZE = ". A policy that resizes its frames can be exported for this size with --camera"
 _UINT8 = np.dtype(np.uint8)
 _LONGEST_DURATION = 1e9  # Seconds; as nanoseconds it leaves room in 64 bits for the clock.
 
@@ -74,7 +76,11 @@ def check_observation(observation: object, inputs: Mapping[str, Feature]) -> lis
     missing = [f"missing input {name!r}" for name in inputs if name not in observation]
     if unknown or missing:
         expected = ", ".join(map(repr, inputs))
-        raise Error(f"observation: {', '.join(unknown + missing)}; the policy takes {expected}")
+        lacks_frame = any(inputs[name].pixel_format for name in inputs.keys() - observation.keys())
+        cure = _CURE_FOR_CAMERA if lacks_frame and not unknown else ""
+        raise Error(
+            f"observation: {', '.join(unknown + missing)}; the policy takes {expected}{cure}"
+        )
     return [_check_input(observation[name], feature) for name, feature in inputs.items()]
 
 
@@ -116,7 +122,10 @@ def _check_input(value: object, feature: Feature) -> NDArray[Any]:
     array = _check_type(feature.name, value, _UINT8 if is_image else _FLOAT32)
     if array.shape != feature.shape:
         order = " (height, width, channels)" if is_image else ""
-        raise Error(f"{feature.name}: expected shape {feature.shape}{order}, got {array.shape}")
+        cure = _CURE_FOR_SIZE if is_image and array.shape[2:] == feature.shape[2:] else ""
+        raise Error(
+            f"{feature.name}: expected shape {feature.shape}{order}, got {array.shape}{cure}"
+        )
     return _packed_rows(array) if is_image else _contiguous(array)
 
 

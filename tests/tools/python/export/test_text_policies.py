@@ -109,6 +109,17 @@ def test_real_time_chunking_is_lerobots(exported, name):
             assert lerobot.distance(policy.predict_chunk(second, noise), expected) > 10 * LIMIT
 
 
+def test_guidance_pulls_the_joints_that_aloha_flips_toward_the_previous_actions(exported):
+    case = exported(next(name for name in FLOAT32 if "ALOHA" in name))
+    seen, noise = case.ticks[0]
+    with actuon.Policy(case.bundle, backend="cpu") as policy:
+        policy.reset(task=TASKS[0])
+        free = policy.predict_chunk(seen, noise)
+        previous = free + 10 * case.lerobot.spread
+        guided = policy.predict_chunk(seen, noise, previous=previous, delay=2)
+    assert (np.abs(guided - previous) < 0.5 * np.abs(free - previous))[:2].all()
+
+
 @pytest.mark.parametrize("name", TYPES)
 def test_an_asynchronous_run_with_new_tasks_replays_bit_for_bit(exported, name, program, tmp_path):
     case, path = exported(name), tmp_path / "run.recording"

@@ -43,6 +43,10 @@ def step_named(pipeline, name):
         ("pi0", {"without_cameras": [TOP, WRIST]}, "cameras: expected at least one"),
         ("pi0", {"without_cameras": TOP}, "expected a list of names"),
         ("multi_task_dit", {"without_cameras": [TOP]}, "cannot run multi_task_dit with a camera"),
+        ("pi0", {"cameras": {"top": "64x48"}}, f"expected one of {TOP}, {WRIST}; got top"),
+        ("pi0", {"cameras": {TOP: "64x0"}}, "expected a size such as '640x480'.* got '64x0'"),
+        ("pi0", {"cameras": [TOP]}, "expected a mapping of names to sizes"),
+        ("multi_task_dit", {"cameras": {TOP: "64x48"}}, "only at the training size"),
         ("pi0", {"tokenizer": "nowhere"}, "expected nowhere to hold tokenizer.json"),
     ],
 )

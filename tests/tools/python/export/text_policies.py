@@ -169,6 +169,8 @@ class TextLeRobot(LeRobot):
             previous = reanchor_relative_rtc_prefix(
                 earlier[played:], state, relative, normaliser, "cpu"
             )
+        if getattr(self.policy.config, "adapt_to_pi_aloha", False):
+            previous = self.policy._pi_aloha_encode_actions_inv(previous[None].clone())[0]
         self.policy.config.rtc_config = dataclasses.replace(self.rtc_config, enabled=True)
         self.policy.init_rtc_processor()
         with recording() as noise:

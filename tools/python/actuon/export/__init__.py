@@ -1,7 +1,7 @@
 """Turns a LeRobot checkpoint into a bundle. Needs the extra `actuon[export]`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from actuon import Error
 
@@ -23,6 +23,7 @@ def export_policy(
     progress: Callable[[str], object] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     without_cameras: Sequence[str] = (),
+    cameras: Mapping[str, str] | None = None,
 ) -> None:
     """Exports a policy with its saved processors, and checks the bundle against LeRobot.
 
@@ -40,6 +41,8 @@ def export_policy(
         progress: Called with a line of text at each stage.
         tokenizer: A folder with the tokenizer, in place of the one that the checkpoint names.
         without_cameras: The checkpoint's cameras that the robot does not have.
+        cameras: For a policy that resizes its frames, the size of any camera's, such as "640x480",
+            in place of the one in config.json.
 
     Raises:
         actuon.Error: The checkpoint is faulty, it overflows "fp16", "int8" costs more than
@@ -49,6 +52,8 @@ def export_policy(
         raise Error(f"dtype: expected 'fp32', 'fp16' or 'bf16', got {dtype!r}")
     if isinstance(without_cameras, str):
         raise Error(f"without_cameras: expected a list of names, got {without_cameras!r}")
+    if not isinstance(cameras, Mapping | None):
+        raise Error(f"cameras: expected a mapping of names to sizes, got {cameras!r}")
     if weights is not None and weights not in _WEIGHTS:
         raise Error(f"weights: expected 'int8' or None, got {weights!r}")
     if max_error is not None and weights is None:
@@ -65,5 +70,5 @@ def export_policy(
         from actuon.export import stages
     except ModuleNotFoundError as error:
         raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
-    options = stages.Options(task, dtype, tokenizer, without_cameras, max_error)
+    options = stages.Options(task, dtype, tokenizer, without_cameras, cameras or {}, max_error)
     stages.run(checkpoint, output, options, report)

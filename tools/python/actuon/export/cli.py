@@ -35,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             progress=lambda line: print(line, flush=True),
             tokenizer=arguments.tokenizer,
             without_cameras=arguments.without_cameras,
+            cameras=dict(arguments.cameras),
         )
     except Error as error:
         print(f"actuon-export: {error}", file=sys.stderr)
@@ -42,6 +43,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     return 0
+
+
+def _name_and_size(argument: str) -> tuple[str, str]:
+    name, equals, size = argument.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=WxH, got {argument!r}")
+    return name, size
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -77,6 +85,15 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         default=[],
         metavar="NAME",
         help="a camera of the checkpoint that the robot does not have; may be repeated",
+    )
+    parser.add_argument(
+        "--camera",
+        dest="cameras",
+        action="append",
+        default=[],
+        type=_name_and_size,
+        metavar="NAME=WxH",
+        help="the size of a camera's frames, for a policy that resizes them; may be repeated",
     )
     parser.add_argument(
         "--dtype",

@@ -24,6 +24,7 @@ from actuon.export.recipe import Batch, Playback, Recipe
 class FlowMatching(Recipe):
     reads_text = True
     cameras_are_optional = True
+    takes_any_sizes = True
     steps_setting: str
     """The name of the setting that counts the denoising steps."""
 

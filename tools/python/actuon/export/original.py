@@ -4,7 +4,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from actuon import Error
 from actuon.export import checkpoint, guidance, processors, samples
-from actuon.export.cameras import missing_cameras
+from actuon.export.cameras import frame_sizes, missing_cameras
 from actuon.export.errors import explained
 from actuon.export.parameters import copy_weights
 from actuon.export.prompting import prompting_of
-from actuon.export.recipe import Batch
+from actuon.export.recipe import Batch, Recipe
 from actuon.export.samples import Observation, Statistics
 
 
@@ -64,6 +64,7 @@ class Original:
         task: str | None = None,
         tokenizer: str | os.PathLike[str] | None = None,
         without_cameras: Collection[str] = (),
+        cameras: Mapping[str, str] | None = None,
         mapped: bool = False,
     ) -> None:
         """With a `task`, the bundle is to take no other.
@@ -82,11 +83,12 @@ class Original:
         with explained(f"the features and statistics in {folder} do not fit together"):
             self.missing_cameras = missing_cameras(self.recipe, self.preprocessor, without_cameras)
             read = self.recipe.features_read() - self.missing_cameras
-            self.inputs = [
+            declared = [
                 _describe_input(self.preprocessor, config, feature)
                 for feature in config.input_features
                 if feature in read
             ]
+            self.inputs = _at_robots_sizes(self.recipe, declared, cameras or {})
             self.unread_features = [name for name in config.input_features if name not in read]
             options = self.recipe.discrete_actions()
             self.joints = _describe_joints(self.postprocessor, config, options is not None)
@@ -139,7 +141,7 @@ class Original:
         batch = self._prepare(observation)
         if leftover is None:
             return self._finish(self.recipe.original_chunk(self.policy, batch))
-        previous = processors.to_policy_units(self.postprocessor, torch.tensor(leftover.previous))
+        previous = self.to_model_units(torch.tensor(leftover.previous))
         with guidance.switched_on(self.policy, self.recipe.guidance()):
             chunk = self.policy.predict_action_chunk(
                 batch, prev_chunk_left_over=previous, inference_delay=leftover.delay
@@ -166,6 +168,11 @@ class Original:
             in_robot_units: torch.Tensor = self.postprocessor(actions)
             return in_robot_units
         return torch.cat([self.postprocessor(actions[..., :count]), actions[..., count:]], dim=-1)
+
+    def to_model_units(self, actions: torch.Tensor) -> torch.Tensor:
+        """From [ticks, joints] in robot units to those of the samples that guidance pulls."""
+        normalised = processors.to_policy_units(self.postprocessor, actions)
+        return self.recipe.to_model_units(self.policy, normalised)
 
     def _check_anchor(self) -> None:
         if self.recipe.history() > 1 or self.recipe.playback().ensemble_coefficient is not None:
@@ -197,6 +204,24 @@ def _describe_input(
     if len(shape) != 3 or shape[0] != 3:
         raise Error(f"{feature}: expected an RGB camera, [3, height, width], got {list(shape)}")
     return Input(name, (*shape[1:], 3), True, statistics)
+
+
+def _at_robots_sizes(
+    recipe: Recipe, declared: list[Input], cameras: Mapping[str, str]
+) -> list[Input]:
+    """Fine-tuning leaves the base model's shapes in config.json, with the dataset's statistics."""
+    sizes = frame_sizes(recipe, [each.name for each in declared if each.is_image], cameras)
+
+    def shape_of(feature: Input) -> tuple[int, ...]:
+        if feature.name in sizes:
+            return (*sizes[feature.name], 3)
+        # One value is a count, or is broadcast.
+        measured = {values.shape for values in feature.statistics.values() if values.size > 1}
+        if recipe.takes_any_sizes and not feature.is_image and len(measured) == 1:
+            return measured.pop()
+        return feature.shape
+
+    return [replace(feature, shape=shape_of(feature)) for feature in declared]
 
 
 def _describe_joints(

@@ -35,6 +35,8 @@ class Recipe(ABC):
     reads_text: ClassVar[bool] = False
     cameras_are_optional: ClassVar[bool] = False
     """Whether LeRobot runs the policy with some of its cameras missing."""
+    takes_any_sizes: ClassVar[bool] = False
+    """Whether it resizes frames and pads the state, whatever shapes its configuration gives."""
 
     def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         self.config = config
@@ -66,6 +68,10 @@ class Recipe(ABC):
     def guidance(self) -> RTCConfig | None:
         """For a policy that has real-time chunking, its settings."""
         return None
+
+    def to_model_units(self, policy: PreTrainedPolicy, actions: torch.Tensor) -> torch.Tensor:
+        """Undoes, on [ticks, joints], what the policy does to its model's last sample."""
+        return actions
 
     def complete(self, batch: Batch) -> Batch:
         """Adds to the preprocessor's result whatever else the policy looks up."""

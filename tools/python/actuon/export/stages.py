@@ -4,7 +4,7 @@ import ctypes
 import gc
 import importlib.metadata
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from actuon import Error, Policy, _compiler
+from actuon.export.cameras import doubts
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
 from actuon.export.checkpoint import locate, unchanged
 from actuon.export.choices import makes_choices
@@ -41,6 +42,7 @@ class Options(NamedTuple):
     dtype: str
     tokenizer: str | os.PathLike[str] | None
     without_cameras: Sequence[str]
+    cameras: Mapping[str, str]
     max_error: float | None
     """Set for int8 weights, and only then."""
 
@@ -133,6 +135,7 @@ def _load(folder: Path, options: Options, report: _Report) -> Original:
         task=options.task,
         tokenizer=options.tokenizer,
         without_cameras=options.without_cameras,
+        cameras=options.cameras,
         mapped=True,
     )
     for feature in original.inputs:
@@ -143,6 +146,9 @@ def _load(folder: Path, options: Options, report: _Report) -> Original:
         if name in original.missing_cameras:
             cause = "the robot does not have it"
         report(f"  {name}: left out, as {cause}")
+    missing = original.missing_cameras
+    for doubt in doubts(original.recipe, original.preprocessor, missing, options.cameras):
+        report(f"  Warning: {doubt}")
     if original.prompting:
         report(f"  task: {original.prompting.describe()}")
     return original

@@ -10,7 +10,7 @@ from torch import nn
 
 from actuon.export.guidance import GUIDANCE, Guidance
 from actuon.export.original import Original
-from actuon.export.processors import TEXT_STEPS, name_of, to_policy_units
+from actuon.export.processors import TEXT_STEPS, name_of
 from actuon.export.samples import Observation
 from actuon.export.side_inputs import SideInputs
 from actuon.export.trace import Trace, capture
@@ -34,7 +34,7 @@ class ChunkWrapper(nn.Module):
         self.side = _side_inputs_of(original)
         steps = [step for step in original.preprocessor.steps if name_of(step) not in TEXT_STEPS]
         self.preprocessor = _Call(dataclasses.replace(original.preprocessor, steps=steps))
-        self.guidance = _Call(lambda actions: to_policy_units(original.postprocessor, actions))
+        self.guidance = _Call(original.to_model_units)
         self.policy = original.policy
         self.postprocessor = _Call(original.postprocess)
 

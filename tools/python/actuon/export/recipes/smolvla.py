@@ -49,6 +49,13 @@ class SmolVla(FlowMatching):
         backbone: nn.Module = policy.model.vlm_with_expert
         return backbone
 
+    def to_model_units(self, policy: SmolVLAPolicy, actions: Tensor) -> Tensor:
+        if not self.config.adapt_to_pi_aloha:
+            return actions
+        # Otherwise guidance would pull four joints toward the mirror image of the last chunk.
+        undone: Tensor = policy._pi_aloha_encode_actions_inv(actions[None].clone())
+        return undone[0]
+
     def complete(self, batch: Batch) -> Batch:
         # For ALOHA, LeRobot changes the state in place.
         return batch | {OBS_STATE: batch[OBS_STATE].clone()}
