@@ -139,7 +139,14 @@ Result<std::span<const std::uint32_t>> make_tokens(const Tables& tables, std::st
                             settings.length, tokens.count(),
                             state.size() < joints ? " with the longest state" : "");
   }
-  return std::span<const std::uint32_t>(tokens.kept());
+  const std::span<const std::uint32_t> made = tokens.kept();
+  if (std::ranges::find(made, text::kNone) != made.end()) {
+    return invalid_argument(
+        "task: expected text that the model can read, got a special token "
+        "that it has no embedding for, in \"%.*s\"",
+        static_cast<int>(task.size()), task.data());
+  }
+  return made;
 }
 
 }  // namespace

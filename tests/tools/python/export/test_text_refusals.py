@@ -4,11 +4,13 @@ import functools
 import shutil
 
 import pytest
+import torch
 
 import actuon
 from actuon.export import cli, export_policy, prompting
 from actuon.export.original import Original
-from actuon.export.standard_cases import CASES, make_checkpoint
+from actuon.export.recipe import Recipe
+from actuon.export.standard_cases import CASES, make_checkpoint, vocabularies
 from tests.tools.python.export.helpers import POSTPROCESSOR, PREPROCESSOR, editing_json
 
 TOP, WRIST = "observation.images.top", "observation.images.wrist"
@@ -90,6 +92,26 @@ def test_a_tokenizer_step_that_cannot_be_reproduced_is_named(copy_of, output, se
         step_named(pipeline, "tokenizer_processor")["config"].update(settings)
     with pytest.raises(actuon.Error, match=cause):
         export_policy(checkpoint, output)
+
+
+@pytest.mark.parametrize("policy_type", ["pi05", "multi_task_dit"])
+def test_a_special_token_beyond_the_embedding_is_refused_with_its_task(made, tmp_path, policy_type):
+    kind = vocabularies.gemma if policy_type == "pi05" else vocabularies.clip
+    tokenizer = kind()
+    tokenizer.add_tokens([f"<spare{number}>" for number in range(640)], special_tokens=True)
+    tokenizer.save_pretrained(tmp_path)
+    original = Original(made(policy_type), tokenizer=tmp_path)
+    last, beyond = tokenizer.convert_ids_to_tokens([639, 640])
+    tokens, _ = original.prompting.inputs_for(f"up {last}", original.sample(0))
+    assert 639 in tokens
+    with pytest.raises(actuon.Error, match=f'no embedding for, in "up {beyond}"'):
+        original.prompting.inputs_for(f"up {beyond}", original.sample(0))
+
+
+def test_a_tokenizer_whose_words_lie_beyond_the_embedding_is_refused(made, monkeypatch):
+    monkeypatch.setattr(Recipe, "token_embedding", lambda *_: torch.nn.Embedding(300, 1))
+    with pytest.raises(actuon.Error, match="expected tokens below 300, the rows of"):
+        Original(made("pi0"))
 
 
 def test_a_policy_that_reads_text_needs_its_tokenizer_step(copy_of, output):

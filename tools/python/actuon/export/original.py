@@ -21,7 +21,7 @@ from actuon.export import checkpoint, guidance, processors, samples
 from actuon.export.cameras import frame_sizes, missing_cameras
 from actuon.export.errors import explained
 from actuon.export.parameters import copy_weights
-from actuon.export.prompting import prompting_of
+from actuon.export.prompting import Prompting, prompting_of
 from actuon.export.recipe import Batch, Recipe
 from actuon.export.samples import Observation, Statistics
 
@@ -99,14 +99,12 @@ class Original:
         if self._is_relative:
             self._check_anchor()
         self._planned: deque[NDArray[np.float32]] = deque()
-        with explained("cannot compile the prompt"):
-            shapes = {feature.name: feature.shape for feature in self.inputs}
-            self.prompting = prompting_of(self.preprocessor, shapes, task) if reads_text else None
-        self.task = self.prompting.sample_tasks[0] if self.prompting else None
-        """That of the following calls."""
         self.policy = checkpoint.load_policy(folder, self.recipe)
         if not mapped:
             copy_weights(self.policy)
+        self.prompting = self._compile_prompt(task) if reads_text else None
+        self.task = self.prompting.sample_tasks[0] if self.prompting else None
+        """That of the following calls."""
 
     def sample(self, seed: int) -> Observation:
         """An observation, in the order of `inputs`."""
@@ -173,6 +171,12 @@ class Original:
         """From [ticks, joints] in robot units to those of the samples that guidance pulls."""
         normalised = processors.to_policy_units(self.postprocessor, actions)
         return self.recipe.to_model_units(self.policy, normalised)
+
+    def _compile_prompt(self, task: str | None) -> Prompting:
+        shapes = {feature.name: feature.shape for feature in self.inputs}
+        with explained("cannot compile the prompt"):
+            rows = self.recipe.token_embedding(self.policy).num_embeddings
+            return prompting_of(self.preprocessor, shapes, task, rows)
 
     def _check_anchor(self) -> None:
         if self.recipe.history() > 1 or self.recipe.playback().ensemble_coefficient is not None:

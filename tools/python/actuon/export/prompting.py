@@ -58,7 +58,10 @@ class Prompting(ABC):
 
 
 def prompting_of(
-    preprocessor: PolicyProcessorPipeline, shapes: dict[str, tuple[int, ...]], task: str | None
+    preprocessor: PolicyProcessorPipeline,
+    shapes: dict[str, tuple[int, ...]],
+    task: str | None,
+    embedded_tokens: int,
 ) -> Prompting:
     """`shapes` has the bundle's inputs in order. With a `task`, the bundle takes no other."""
     steps = _TextSteps(preprocessor, shapes)
@@ -66,7 +69,7 @@ def prompting_of(
         _check_text(task)
         if not steps.form.holds_state:
             return _ConstantTokens(steps, task)
-    return _BuiltTokens(steps, task)
+    return _BuiltTokens(steps, task, embedded_tokens)
 
 
 class _TextSteps:
@@ -135,13 +138,13 @@ class _ConstantTokens(Prompting):
 class _BuiltTokens(Prompting):
     """The runtime makes the tokens, from the text section."""
 
-    def __init__(self, steps: _TextSteps, task: str | None) -> None:
+    def __init__(self, steps: _TextSteps, task: str | None, embedded_tokens: int) -> None:
         self.fixed_task, self.holds_state = task, steps.form.holds_state
         self._state_name = steps.state_name
         bins = None
         if self.holds_state:
             bins = find_state_bins(steps.state_index, steps.state_size, steps.bins)
-        prompt = compile_prompt(steps.tokenizer, steps.form, bins)
+        prompt = compile_prompt(steps.tokenizer, steps.form, bins).for_embedding(embedded_tokens)
         self._rows: NDArray[np.int64] | None = None
         """With a pruned vocabulary, LeRobot's number for each token."""
         if task is not None:

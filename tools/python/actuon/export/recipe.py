@@ -65,6 +65,14 @@ class Recipe(ABC):
         """For each weight that LeRobot's loader would set, its name in the checkpoint."""
         return {name: name for name in saved}
 
+    def token_embedding(self, policy: PreTrainedPolicy) -> torch.nn.Embedding:
+        """Of a policy that reads text. By default it is known by its names in `transformers`."""
+        names = ("embed_tokens", "token_embedding")
+        found: torch.nn.Embedding = next(
+            module for name, module in policy.named_modules() if name.endswith(names)
+        )
+        return found
+
     def guidance(self) -> RTCConfig | None:
         """For a policy that has real-time chunking, its settings."""
         return None

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from actuon import Error, _compiler
 from actuon.export.text.form import MAX_LENGTH, PromptForm
 from actuon.export.text.length_bound import find_longest_label
-from actuon.export.text.pruning import prune
+from actuon.export.text.pruning import prune, within
 from actuon.export.text.section import Contents, write_section
 from actuon.export.text.state_bins import StateBins
 from actuon.export.text.tokenizer import Tokenizer, read_tokenizer
@@ -43,7 +43,7 @@ class Prompt:
 
     @property
     def vocabulary_size(self) -> int:
-        """Every token is below this, though a tokenizer may have some that its model has not."""
+        """Every token is below this."""
         return self._contents.tokenizer.vocabulary.size
 
     @property
@@ -63,6 +63,12 @@ class Prompt:
         with _refusals():
             tokens, mask = self._native.build(_utf8(task), values)
         return np.array(tokens, np.int32), np.array(mask, np.float32)
+
+    def for_embedding(self, rows: int) -> "Prompt":
+        """One that refuses a task with a token that an embedding of so many rows lacks."""
+        tokenizer = self._contents.tokenizer
+        tokenizer = replace(tokenizer, vocabulary=within(tokenizer.vocabulary, rows))
+        return Prompt(replace(self._contents, tokenizer=tokenizer))
 
     def pruned(self, task: str) -> tuple["Prompt", NDArray[np.int64]]:
         """A prompt for this task alone, with only the tokens that some state can bring about.

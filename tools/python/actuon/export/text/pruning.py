@@ -1,4 +1,4 @@
-"""Cuts a vocabulary down to what one text can reach."""
+"""Cuts a vocabulary down to what a model has, or to what one text can reach."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,36 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from actuon import Error
 from actuon.export.text.tokenizer import NO_TOKEN, Vocabulary
+
+
+def within(vocabulary: Vocabulary, rows: int) -> Vocabulary:
+    """For an embedding of `rows`. The runtime refuses a task with an added token beyond them."""
+    listed = [*vocabulary.of_bytes, *vocabulary.of_final_bytes, vocabulary.unknown]
+    needed = max(
+        vocabulary.pad,
+        int(vocabulary.merges.max(initial=0)),
+        *vocabulary.characters.values(),
+        *vocabulary.leading,
+        *vocabulary.trailing,
+        *(token for token in listed if token != NO_TOKEN),
+    )
+    if needed >= rows:
+        raise Error(
+            f"tokenizer: expected tokens below {rows}, the rows of the policy's embedding; got "
+            f"{needed}. Is it the one that the policy was trained with?"
+        )
+
+    def named(tokens: dict[str, int]) -> dict[str, int]:
+        return {name: token if token < rows else NO_TOKEN for name, token in tokens.items()}
+
+    return replace(
+        vocabulary,
+        size=min(vocabulary.size, rows),
+        raw=named(vocabulary.raw),
+        normalised=named(vocabulary.normalised),
+    )
 
 
 def prune(vocabulary: Vocabulary, spelling: Sequence[int]) -> tuple[Vocabulary, NDArray[np.int64]]:
