@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -112,6 +113,50 @@ TEST_CASE("bytes and scales are found only where they give the values back") {
   CHECK_FALSE(byte_scales(*borrowing(values), 100));
   values.back() = std::numeric_limits<float>::quiet_NaN();
   CHECK_FALSE(byte_scales(*borrowing(values), 100));
+}
+
+/// Float32 data in which each element is its own number.
+class Metered final : public ConstantData {
+ public:
+  explicit Metered(std::int64_t elements) : ConstantData(DType::F32, elements) {}
+
+  void read(std::int64_t first, std::int64_t count, void* target) const override {
+    std::iota(static_cast<float*>(target), static_cast<float*>(target) + count,
+              static_cast<float>(first));
+    elements_read += count;
+  }
+
+  mutable std::int64_t elements_read = 0;
+};
+
+/// Of a table [1, rows, 2].
+Floats folded_lookup(const SharedData& table, const std::vector<std::int32_t>& rows) {
+  Graph graph;
+  graph.begin_source({});
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(rows));
+  const View column =
+      graph.add_constant(DType::I32, {1, std::ssize(rows), 1}, {bytes.begin(), bytes.end()});
+  const View data = graph.add_constant({1, table->size() / 2, 2}, table);
+  const View indices = *expanded(column, {1, std::ssize(rows), 2});
+  graph.finish(graph.add_step(Gather{}, {data, indices}).value(), DType::F32);
+  REQUIRE(fold_constants(graph).ok());
+  const View& result = graph[graph.outputs().back()].inputs.front();
+  REQUIRE(graph.is_constant(result));
+  return floats_of(graph, result);
+}
+
+TEST_CASE("folding a lookup reads only the rows that it takes") {
+  const auto table = std::make_shared<const Metered>(100'000);
+  CHECK(folded_lookup(table, {49'999, 0, 7, 7}) == Floats{99'998, 99'999, 0, 1, 14, 15, 14, 15});
+  CHECK(table->elements_read == 8);
+}
+
+TEST_CASE("a folded lookup of a row that the table lacks is NaN") {
+  for (const std::int32_t row : {-1, 5, kNotAnInteger}) {
+    const Floats values = folded_lookup(std::make_shared<const Metered>(10), {1, row});
+    CHECK(values[0] == 2);
+    CHECK(std::isnan(values[2]));
+  }
 }
 
 class Stored : public Sketch {

@@ -28,12 +28,38 @@ View add_result_of_step(Graph& graph, const Node& node) {
   return graph.add_constant(node.type, node.shape, std::move(result));
 }
 
+/// The rows that a gather takes, if they are whole and fewer than its table has. Computing them
+/// would copy the table, which may be a vocabulary's.
+std::optional<std::vector<View>> rows_taken(const Graph& graph, const Node& node) {
+  if (node.as<Gather>() == nullptr) {
+    return std::nullopt;
+  }
+  const View& table = node.inputs[Gather::kData];
+  const View indices = without_broadcast(node.inputs[Gather::kIndices]);
+  if (indices.shape != Dims{1, node.shape[1], 1} || node.shape[1] >= table.shape[1]) {
+    return std::nullopt;
+  }
+  std::vector<std::int32_t> numbers(static_cast<std::size_t>(node.shape[1]));
+  data_of(graph, indices)->read(0, std::ssize(numbers), numbers.data());
+  std::vector<View> rows;
+  for (const std::int32_t number : numbers) {
+    if (number < 0 || number >= table.shape[1]) {
+      return std::nullopt;
+    }
+    rows.push_back(sliced(table, 1, number, 1));
+  }
+  return rows;
+}
+
 View add_result(Graph& graph, const Node& node) {
   if (node.kind == NodeKind::Concatenate) {
     return add_concatenated_constant(graph, node.inputs, node.axis);
   }
   if (node.as<Copy>() != nullptr) {
     return add_dense_constant(graph, node.inputs.front());
+  }
+  if (const std::optional<std::vector<View>> rows = rows_taken(graph, node)) {
+    return add_concatenated_constant(graph, *rows, 1);
   }
   return add_result_of_step(graph, node);
 }
