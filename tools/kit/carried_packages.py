@@ -24,26 +24,15 @@ _DISTRIBUTIONS = (
 _OPENCV = b'"""Stands in for OpenCV, which LeRobot imports and the kit does not use."""\n'
 # Most of diffusers, which imports them on demand.
 _PIPELINES = (("diffusers", "pipelines"), ("diffusers", "modular_pipelines"))
-# Of the models of transformers, those that the policies are made of. The code of the others goes.
-_MODELS = ("auto", "clip", "gemma", "llama", "paligemma", "siglip", "smolvlm")
 # Image and video codecs, which both packages load only if they are there.
 _UNUSED_PREFIXES = ("libavif", "_avif", "libnvjpeg", "image.so")
 _UNUSED_SUFFIXES = (".pyc", ".pyi", ".a", ".h")
 _XZ_PRESET = 1
 
 
-def _is_unused_model(file: Path) -> bool:
-    return (
-        file.parts[:2] == ("transformers", "models")
-        and file.parent.name not in _MODELS
-        and file.name.startswith(("modeling_", "modular_"))
-    )
-
-
 def _is_needed(file: Path) -> bool:
     return not (
         file.parts[0] == ".."
-        or _is_unused_model(file)
         or (file.parts[0] == "numpy" and "tests" in file.parts)
         or file.parts[:2] in _PIPELINES
         or file.name.startswith(_UNUSED_PREFIXES)

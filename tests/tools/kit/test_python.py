@@ -13,7 +13,6 @@ from torch.utils._pytree import tree_leaves
 
 from actuon.export import standard_cases
 from actuon.export.original import Original
-from actuon.export.recipes import policy_types
 
 
 @pytest.fixture
@@ -56,9 +55,6 @@ def test_a_server_with_torch_alone_exports_and_times_pytorch(load, repository, t
         eager = timed["eager"]
         assert eager["on_gpu"]["max_error"] < 1e-4 > eager["from_host"]["max_error"]
         assert eager["from_host"].keys() >= {"back_to_back", "at_30_hz"}
-    # The others are made of other models, which the archive must have too.
-    recipes = ", ".join(f"actuon.export.recipes.{name}" for name in policy_types())
-    assert output_of(run, "-c", f"import {recipes}; print('true')")
 
 
 @pytest.mark.parametrize("policy", ["smolvla", "multi_task_dit", "pi0", "pi05"])
