@@ -141,11 +141,11 @@ def test_a_rename_map_must_give_each_feature_once(checkpoint, refusal, rename_ma
 
 def test_an_unsupported_operator_is_named_with_its_module_and_line(refusal, monkeypatch):
     def forward(self, tokens, pos_embed):
-        return tokens.cumsum(0)
+        return tokens.cumprod(0)
 
     monkeypatch.setattr(ACTEncoder, "forward", forward)
     message = refusal()
-    assert "aten.cumsum.default" in message
+    assert "aten.cumprod.default" in message
     assert "policy.model.encoder at" in message
     assert f"test_refusals.py:{forward.__code__.co_firstlineno + 1}" in message
 
