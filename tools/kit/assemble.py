@@ -2,11 +2,14 @@
 
 import argparse
 import gzip
+import hashlib
+import itertools
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 
@@ -34,7 +37,27 @@ def run(*command: str | Path) -> str:
     return result.stdout
 
 
-def add_program(program: Path, folder: Path) -> None:
+def pieces_of(program: bytes, kernels: list[bytes]) -> Iterator[bytes]:
+    """Cuts it before and after each of the kernels that it holds."""
+    found = [(start, start + len(each)) for each in kernels if (start := program.find(each)) >= 0]
+    cuts = sorted({0, len(program), *itertools.chain(*found)})
+    return (program[start:end] for start, end in itertools.pairwise(cuts))
+
+
+def compress(program: Path, kernels: list[bytes]) -> None:
+    """Leaves a launcher in its place. Pieces are named by content, so programs share kernels."""
+    names = []
+    for piece in pieces_of(program.read_bytes(), kernels):
+        names.append(f"pieces/{hashlib.sha256(piece).hexdigest()[:16]}.gz")
+        path = program.parent / names[-1]
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(gzip.compress(piece, 6, mtime=0))
+    program.with_suffix(".pieces").write_text("".join(f"{name}\n" for name in names))
+    shutil.copyfile(SOURCES / "launcher.sh", program)
+
+
+def add_program(program: Path, folder: Path, kernels: list[bytes]) -> None:
     if not program.is_file():
         raise KitError(f"{program} is missing: run ./dev build")
     for library in re.findall(r"NEEDED\s+(\S+)", run("objdump", "--private-headers", program)):
@@ -43,8 +66,7 @@ def add_program(program: Path, folder: Path) -> None:
     copy = folder / program.name
     run("strip", "-o", copy, program)
     if program.name in COMPRESSED:
-        copy.with_suffix(".gz").write_bytes(gzip.compress(copy.read_bytes(), 6, mtime=0))
-        shutil.copyfile(SOURCES / "launcher.sh", copy)
+        compress(copy, kernels)
 
 
 def add_scripts(kit: Path) -> None:
@@ -96,8 +118,9 @@ def assemble(build: Path, output: Path, bundles: list[Path], with_python: bool) 
         kit = Path(scratch) / "kit"
         (kit / "bin").mkdir(parents=True)
         (kit / "skeletons").mkdir()
+        kernels = [path.read_bytes() for path in build.glob("backends/cuda/*.fatbin")]
         for name in PROGRAMS:
-            add_program(build / "bin" / name, kit / "bin")
+            add_program(build / "bin" / name, kit / "bin", kernels)
         add_scripts(kit)
         shutil.copy(ROOT / "docs/gpu-kit.md", kit / "README.md")
         shutil.copy(ROOT / "tools/examples/demo/arm.actuon", kit / "demo.actuon")

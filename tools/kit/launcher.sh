@@ -1,6 +1,8 @@
 #!/bin/sh
-# Runs the compressed program beside this file. Kernels for every GPU would not fit in the kit raw.
+# Joins and runs the program of this name. Kernels for every GPU fit in the kit only once, compressed.
 program=$(mktemp) || exit 1
 trap 'rm -f "$program"' EXIT
 trap 'exit 130' HUP INT TERM
-gzip -dc "$(realpath "$0").gz" >"$program" && chmod +x "$program" && "$program" "$@"
+self=$(realpath "$0")
+(cd "$(dirname "$self")" && xargs gzip -dc <"$self.pieces") >"$program" &&
+  chmod +x "$program" && "$program" "$@"

@@ -20,8 +20,8 @@ has_python() {
 prepare() {
   mkdir "$bin"
   for program in actuon actuon-conformance actuon-kit actuon-probe actuon-qualify; do
-    if [ -f "$kit/bin/$program.gz" ]; then
-      gzip -dc "$kit/bin/$program.gz"
+    if [ -f "$kit/bin/$program.pieces" ]; then
+      (cd "$kit/bin" && xargs gzip -dc <"$program.pieces")
     else
       cat "$kit/bin/$program"
     fi >"$bin/$program" && chmod +x "$bin/$program"

@@ -1,9 +1,11 @@
 """The GPU kit: assembling it, and running it as a server would."""
 
+import gzip
 import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -43,7 +45,7 @@ def write_script(path, script):
 
 
 def stand_in(kit, program, script):
-    (kit / "bin" / f"{program}.gz").unlink(missing_ok=True)
+    (kit / "bin" / f"{program}.pieces").unlink(missing_ok=True)
     write_script(kit / "bin" / program, script)
 
 
@@ -261,6 +263,12 @@ def test_a_wrong_call_runs_nothing(assembled, tmp_path, words):
     process = subprocess.run([assembled / "run.sh", *words], cwd=tmp_path, capture_output=True)
     assert process.returncode == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_the_programs_share_one_copy_of_the_kernels(assembled, build_folder):
+    kernels = b"".join(map(Path.read_bytes, build_folder.glob("backends/cuda/*.fatbin")))
+    pieces = [gzip.decompress(path.read_bytes()) for path in assembled.glob("bin/pieces/*")]
+    assert len(kernels) < sum(map(len, pieces)) < 2 * len(kernels)
 
 
 def test_a_skeleton_is_a_small_part_of_its_bundle(assembled, demo_bundle):
