@@ -28,6 +28,28 @@ BUNDLES = {
         "actions_per_chunk": 7,
         "cases": 2,
     },
+    # Random weights: a byte-level tokenizer, the prompt's method, guidance and paired columns.
+    "version-1/smolvla.actuon": {
+        "content_id": "f78db8fa475e905f04adb8d1fa670918",
+        "reads_text": True,
+        "steps_per_task": 43,
+        "cases": 2,
+    },
+    # Random weights: the state in the prompt, bfloat16 and int8 weights.
+    "version-1/pi05.actuon": {
+        "content_id": "bfa130bb303c99a51bdaf9819cde2d6f",
+        "reads_text": True,
+        "steps_per_task": 0,
+        "cases": 2,
+    },
+}
+
+# By policy type: its joints, and the module that makes its actions.
+HEADS = {
+    "act": (3, "policy.model.action_head"),
+    "diffusion": (3, "unet.final_conv"),
+    "smolvla": (5, "policy.model.action_out_proj"),
+    "pi05": (5, "policy.model.action_out_proj"),
 }
 
 
@@ -36,8 +58,8 @@ def test_its_signature_and_provenance_are_read(actuon, name):
     description = actuon.json("inspect", RELEASED / name, "--steps")
     assert {key: description[key] for key in BUNDLES[name]} == BUNDLES[name]
     assert description["metadata"]["lerobot_version"] == "0.6.1"
-    assert [joint["spread"] > 0 for joint in description["joints"]] == [True] * 3
-    head = "unet.final_conv" if description["policy"] == "diffusion" else "policy.model.action_head"
+    joints, head = HEADS[description["policy"]]
+    assert [joint["spread"] > 0 for joint in description["joints"]] == [True] * joints
     assert any(head in module for step in description["steps"][-4:] for module in step["modules"])
 
 
@@ -47,3 +69,10 @@ def test_it_still_gives_pytorchs_answers(request, name, backend):
     actuon = request.getfixturevalue("actuon_on_vgpu" if backend == "cuda" else "actuon")
     report = actuon.json("verify", RELEASED / name, "--backend", backend)
     assert (report["passed"], report["cases"]) == (True, BUNDLES[name]["cases"])
+
+
+def test_a_recording_with_new_tasks_and_guidance_still_replays(actuon):
+    bundle = RELEASED / "version-1/smolvla.actuon"
+    options = ("--recording", bundle.with_suffix(".recording"), "--tolerance", "2e-5")
+    report = actuon.json("replay", bundle, *options, "--backend", "cpu")
+    assert (report["passed"], report["ticks"], report["chunks"]) == (True, 8, 3)
