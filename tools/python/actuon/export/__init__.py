@@ -24,6 +24,10 @@ def export_policy(
     tokenizer: str | os.PathLike[str] | None = None,
     without_cameras: Sequence[str] = (),
     cameras: Mapping[str, str] | None = None,
+    revision: str | None = None,
+    rename_map: Mapping[str, str] | None = None,
+    dataset: str | os.PathLike[str] | None = None,
+    lerobot_dir: str | os.PathLike[str] | None = None,
 ) -> None:
     """Exports a policy with its saved processors, and checks the bundle against LeRobot.
 
@@ -70,5 +74,15 @@ def export_policy(
         from actuon.export import stages
     except ModuleNotFoundError as error:
         raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
-    options = stages.Options(task, dtype, tokenizer, without_cameras, cameras or {}, max_error)
+    options = stages.Options(
+        task=task,
+        dtype=dtype,
+        tokenizer=tokenizer,
+        without_cameras=without_cameras,
+        cameras=cameras or {},
+        max_error=max_error,
+        revision=revision,
+        rename_map=rename_map or {},
+        dataset=dataset,
+    )
     stages.run(checkpoint, output, options, report)

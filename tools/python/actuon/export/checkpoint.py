@@ -1,14 +1,11 @@
-"""Finds a LeRobot checkpoint and loads its policy, strictly and on the CPU."""
+"""Loads a LeRobot checkpoint's policy, strictly and on the CPU."""
 
 import json
-import os
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.pretrained import PreTrainedPolicy
@@ -23,26 +20,8 @@ from actuon.export.recipe import Recipe, find_recipe
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.safetensors"
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MOST_NAMES_LISTED = 5
 _NARROW_TYPES = (torch.float16, torch.bfloat16)
-
-
-def locate(checkpoint: str | os.PathLike[str]) -> Path:
-    """The checkpoint's folder. A string like "owner/name" that is no local path is downloaded."""
-    folder = Path(checkpoint)
-    if not folder.exists() and isinstance(checkpoint, str) and _HUB_ID.fullmatch(checkpoint):
-        with explained(f"{checkpoint} is no folder, and the Hugging Face Hub did not give it"):
-            files = [_CONFIG, _WEIGHTS, "policy_*"]
-            folder = Path(huggingface_hub.snapshot_download(checkpoint, allow_patterns=files))
-    if not folder.is_dir():
-        found = "a file" if folder.exists() else "nothing"
-        raise Error(f"{folder}: expected a checkpoint's folder, found {found}")
-    if not (folder / _CONFIG).is_file():
-        inner = folder / "pretrained_model"
-        hint = f"; try {inner}" if (inner / _CONFIG).is_file() else ""
-        raise Error(f"{folder}: expected a LeRobot checkpoint, found no {_CONFIG}{hint}")
-    return folder
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -53,7 +32,7 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def load_recipe(folder: Path, tokenizer: Path | None = None) -> Recipe:
+def load_recipe(folder: Path, tokenizer: Path | None, report: Callable[[str], object]) -> Recipe:
     """The recipe for the checkpoint's type, holding its configuration."""
     recipe = find_recipe(read_json(folder / _CONFIG).get("type"))
     with explained(f"LeRobot cannot read {folder / _CONFIG}"):
@@ -61,7 +40,7 @@ def load_recipe(folder: Path, tokenizer: Path | None = None) -> Recipe:
         return recipe(config, Pretrained(folder, tokenizer))
 
 
-def load_policy(folder: Path, recipe: Recipe) -> PreTrainedPolicy:
+def load_policy(folder: Path, recipe: Recipe, report: Callable[[str], object]) -> PreTrainedPolicy:
     """Unlike LeRobot's `from_pretrained`, refuses weights that are not exactly the policy's.
 
     They stay in a map of the file, and count as float32 whichever float type it has them in.

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.types import FeatureType
-from lerobot.policies.factory import _reconnect_relative_absolute_steps
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.processor import PolicyProcessorPipeline
 from numpy.typing import NDArray
@@ -65,21 +64,23 @@ class Original:
         tokenizer: str | os.PathLike[str] | None = None,
         without_cameras: Collection[str] = (),
         cameras: Mapping[str, str] | None = None,
+        rename_map: Mapping[str, str] | None = None,
         mapped: bool = False,
+        report: Callable[[str], object] = lambda line: None,
     ) -> None:
         """With a `task`, the bundle is to take no other.
 
         `mapped` weights take no memory of their own, but the checkpoint must stay as it is.
         """
-        self.recipe = checkpoint.load_recipe(folder, None if tokenizer is None else Path(tokenizer))
+        tokenizer_folder = None if tokenizer is None else Path(tokenizer)
+        self.recipe = checkpoint.load_recipe(folder, tokenizer_folder, report)
         config, reads_text = self.recipe.config, self.recipe.reads_text
         for name, given in {"task": task, "tokenizer": tokenizer}.items():
             if given is not None and not reads_text:
                 raise Error(f"{name}: expected none, as {config.type} reads no text")
-        text = self.recipe.pretrained if reads_text else None
-        self.preprocessor = processors.load_preprocessor(folder, text)
-        self.postprocessor = processors.load_postprocessor(folder)
-        _reconnect_relative_absolute_steps(self.preprocessor, self.postprocessor)
+        self.preprocessor, self.postprocessor = processors.load(
+            folder, self.recipe, rename_map or {}, report
+        )
         with explained(f"the features and statistics in {folder} do not fit together"):
             self.missing_cameras = missing_cameras(self.recipe, self.preprocessor, without_cameras)
             read = self.recipe.features_read() - self.missing_cameras
@@ -99,7 +100,7 @@ class Original:
         if self._is_relative:
             self._check_anchor()
         self._planned: deque[NDArray[np.float32]] = deque()
-        self.policy = checkpoint.load_policy(folder, self.recipe)
+        self.policy = checkpoint.load_policy(folder, self.recipe, report)
         if not mapped:
             copy_weights(self.policy)
         self.prompting = self._compile_prompt(task) if reads_text else None

@@ -2,7 +2,7 @@
 
 import importlib
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.types import FeatureType, NormalizationMode
+from lerobot.policies.factory import _reconnect_relative_absolute_steps
 from lerobot.processor import (
     AbsoluteActionsProcessorStep,
     NormalizerProcessorStep,
@@ -28,6 +29,7 @@ from actuon import Error
 from actuon.export.checkpoint import read_json
 from actuon.export.errors import explained
 from actuon.export.pretrained import Pretrained
+from actuon.export.recipe import Recipe
 from actuon.export.samples import Statistics
 from actuon.export.sources import portable_path
 
@@ -49,6 +51,16 @@ _STATISTICS_NEEDED = {
     NormalizationMode.QUANTILES: ("q01", "q99"),
     NormalizationMode.QUANTILE10: ("q10", "q90"),
 }
+
+
+def load(
+    folder: Path, recipe: Recipe, rename_map: Mapping[str, str], report: Callable[[str], object]
+) -> tuple[PolicyProcessorPipeline, PolicyProcessorPipeline]:
+    """The preprocessor and the postprocessor."""
+    preprocessor = load_preprocessor(folder, recipe.pretrained if recipe.reads_text else None)
+    postprocessor = load_postprocessor(folder)
+    _reconnect_relative_absolute_steps(preprocessor, postprocessor)
+    return preprocessor, postprocessor
 
 
 def load_preprocessor(folder: Path, text: Pretrained | None = None) -> PolicyProcessorPipeline:

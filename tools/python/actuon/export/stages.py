@@ -15,10 +15,11 @@ import torch
 from actuon import Error, Policy, _compiler
 from actuon.export.cameras import doubts
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
-from actuon.export.checkpoint import locate, unchanged
+from actuon.export.checkpoint import unchanged
 from actuon.export.choices import makes_choices
 from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
+from actuon.export.locating import locate
 from actuon.export.lowering import compile_trace
 from actuon.export.original import Original
 from actuon.export.output import replacing
@@ -45,6 +46,9 @@ class Options(NamedTuple):
     cameras: Mapping[str, str]
     max_error: float | None
     """Set for int8 weights, and only then."""
+    revision: str | None
+    rename_map: Mapping[str, str]
+    dataset: str | os.PathLike[str] | None
 
 
 def run(
@@ -55,7 +59,7 @@ def run(
 ) -> None:
     with replacing(Path(output)) as temporary:
         report(f"Loading {checkpoint}")
-        folder = locate(checkpoint)
+        folder = locate(checkpoint, options.revision, report)
         with unchanged(folder):
             cases, unquantised = _build(folder, temporary, options, report)
         size = temporary.stat().st_size
@@ -136,7 +140,9 @@ def _load(folder: Path, options: Options, report: _Report) -> Original:
         tokenizer=options.tokenizer,
         without_cameras=options.without_cameras,
         cameras=options.cameras,
+        rename_map=options.rename_map,
         mapped=True,
+        report=report,
     )
     for feature in original.inputs:
         element = "uint8" if feature.is_image else "float32"
