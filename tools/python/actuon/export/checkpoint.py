@@ -1,22 +1,19 @@
 """Loads a LeRobot checkpoint's policy, strictly and on the CPU."""
 
-import json
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
 
 import torch
-from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.pretrained import PreTrainedPolicy
-from safetensors.torch import load_file
 
 from actuon import Error
+from actuon.export.configuration import load_config, policy_type_of
 from actuon.export.errors import explained
 from actuon.export.packed import Packed
 from actuon.export.parameters import identity, replace_weights, without_weights
 from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import Recipe, find_recipe
+from actuon.export.weight_files import saved_tensors
 
 _CONFIG = "config.json"
 _WEIGHTS = "model.safetensors"
@@ -24,19 +21,11 @@ _MOST_NAMES_LISTED = 5
 _NARROW_TYPES = (torch.float16, torch.bfloat16)
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    with explained(f"cannot read {path}"):
-        content = json.loads(path.read_text(encoding="utf-8"))
-    if not isinstance(content, dict):
-        raise Error(f"{path}: expected a JSON object, got {type(content).__name__}")
-    return content
-
-
 def load_recipe(folder: Path, tokenizer: Path | None, report: Callable[[str], object]) -> Recipe:
     """The recipe for the checkpoint's type, holding its configuration."""
-    recipe = find_recipe(read_json(folder / _CONFIG).get("type"))
+    recipe = find_recipe(policy_type_of(folder))
+    config = load_config(folder, report)
     with explained(f"LeRobot cannot read {folder / _CONFIG}"):
-        config = PreTrainedConfig.from_pretrained(folder, cli_overrides=["--device=cpu"])
         return recipe(config, Pretrained(folder, tokenizer))
 
 
@@ -53,8 +42,7 @@ def load_policy(folder: Path, recipe: Recipe, report: Callable[[str], object]) -
     ):
         policy = recipe.make_policy()
     path = folder / _WEIGHTS
-    with explained(f"cannot read {path}"):
-        saved = load_file(path)
+    saved = saved_tensors(folder)
 
     names = recipe.weight_names(policy, saved)
     expected = policy.state_dict(keep_vars=True)
@@ -72,26 +60,6 @@ def load_policy(folder: Path, recipe: Recipe, report: Callable[[str], object]) -
         },
     )
     return policy.eval()
-
-
-@contextmanager
-def unchanged(folder: Path) -> Iterator[None]:
-    """Raises at the end if the weights' file has changed, since a map of it would have too."""
-    path = (folder / _WEIGHTS).resolve()
-    before = _version_of(path)
-    try:
-        yield
-    finally:
-        if _version_of(path) != before:
-            raise Error(f"{path} changed during the export; export again when it is complete")
-
-
-def _version_of(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _checked(name: str, weight: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from actuon import Error
-from actuon.export import _DEFAULT_MAX_ERROR, _DTYPES, _WEIGHTS, export_policy
+from actuon.export.policy import DEFAULT_MAX_ERROR, DTYPES, WEIGHTS, export_policy
 from actuon.export.recipes import policy_types
 
 _DESCRIPTION = "Turns a LeRobot checkpoint into one bundle file, and checks it against LeRobot."
@@ -97,13 +97,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument(
         "--dtype",
-        choices=_DTYPES,
+        choices=DTYPES,
         default="fp32",
         help="the type of the weights and inputs of matmul, convolution and attention",
     )
     parser.add_argument(
         "--weights",
-        choices=_WEIGHTS,
+        choices=WEIGHTS,
         help="store the weights of linear layers and embeddings as bytes",
     )
     parser.add_argument(
@@ -111,7 +111,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         type=float,
         metavar="ERROR",
         help="with --weights int8: how far an action may be from that of the original weights, in "
-        f"normalised units (default: {_DEFAULT_MAX_ERROR})",
+        f"normalised units (default: {DEFAULT_MAX_ERROR})",
     )
     parser.add_argument("--list", action="store_true", help="print the supported policy types")
 

@@ -11,7 +11,7 @@ from lerobot.policies.factory import get_policy_class
 from lerobot.policies.pretrained import PreTrainedPolicy
 from torch import nn
 
-from actuon.export.checkpoint import read_json
+from actuon.export.configuration import read_json
 from actuon.export.flow_matching import FlowMatching
 
 SIZES = "actuon_sizes.json"

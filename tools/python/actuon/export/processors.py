@@ -26,7 +26,7 @@ from lerobot.utils.constants import ACTION
 from numpy.typing import NDArray
 
 from actuon import Error
-from actuon.export.checkpoint import read_json
+from actuon.export.configuration import read_json
 from actuon.export.errors import explained
 from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import Recipe

@@ -15,7 +15,6 @@ import torch
 from actuon import Error, Policy, _compiler
 from actuon.export.cameras import doubts
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
-from actuon.export.checkpoint import unchanged
 from actuon.export.choices import makes_choices
 from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
@@ -25,6 +24,7 @@ from actuon.export.original import Original
 from actuon.export.output import replacing
 from actuon.export.quantisation import Quantisation, Unquantised
 from actuon.export.trace import Trace
+from actuon.export.weight_files import unchanged
 from actuon.export.wrapper import trace_of
 
 # Seconds. The exporting machine may be slow or busy, and no robot is waiting.

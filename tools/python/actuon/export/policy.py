@@ -1,0 +1,86 @@
+"""`export_policy`, which checks its arguments before it imports anything slow."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+from actuon import Error
+
+DTYPES = ("fp32", "fp16", "bf16")
+WEIGHTS = ("int8",)
+DEFAULT_MAX_ERROR = 0.1
+
+
+def export_policy(
+    checkpoint: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    task: str | None = None,
+    dtype: str = "fp32",
+    weights: str | None = None,
+    max_error: float | None = None,
+    progress: Callable[[str], object] | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
+    without_cameras: Sequence[str] = (),
+    cameras: Mapping[str, str] | None = None,
+    revision: str | None = None,
+    rename_map: Mapping[str, str] | None = None,
+    dataset: str | os.PathLike[str] | None = None,
+    lerobot_dir: str | os.PathLike[str] | None = None,
+) -> None:
+    """Exports a policy with its saved processors, and checks the bundle against LeRobot.
+
+    Args:
+        checkpoint: A folder that LeRobot saved, or a string that is a Hugging Face Hub id.
+        output: The bundle. It appears whole or not at all; on failure an older file stays.
+        task: For a policy that reads text, the one task that the bundle is to take. With none, it
+            takes any at run time. A policy that reads no text refuses it.
+        dtype: The type of the weights and inputs of matmul, convolution and attention: "fp32",
+            "fp16" or "bf16". Sums are always float32.
+        weights: "int8" stores the weights of linear layers and embeddings as bytes, with a scale
+            for each output channel. By default they have the type `dtype`.
+        max_error: With "int8", how far an action may be from that of the original weights, in
+            normalised units. The default is 0.1.
+        progress: Called with a line of text at each stage.
+        tokenizer: A folder with the tokenizer, in place of the one that the checkpoint names.
+        without_cameras: The checkpoint's cameras that the robot does not have.
+        cameras: For a policy that resizes its frames, the size of any camera's, such as "640x480",
+            in place of the one in config.json.
+
+    Raises:
+        actuon.Error: The checkpoint is faulty, it overflows "fp16", "int8" costs more than
+            `max_error`, or the bundle could not reproduce it.
+    """
+    if dtype not in DTYPES:
+        raise Error(f"dtype: expected 'fp32', 'fp16' or 'bf16', got {dtype!r}")
+    if isinstance(without_cameras, str):
+        raise Error(f"without_cameras: expected a list of names, got {without_cameras!r}")
+    if not isinstance(cameras, Mapping | None):
+        raise Error(f"cameras: expected a mapping of names to sizes, got {cameras!r}")
+    if weights is not None and weights not in WEIGHTS:
+        raise Error(f"weights: expected 'int8' or None, got {weights!r}")
+    if max_error is not None and weights is None:
+        raise Error(f"max_error: expected none without int8 weights, got {max_error}")
+    if max_error is not None and not max_error > 0:
+        raise Error(f"max_error: expected a positive number, got {max_error}")
+    if weights is not None and max_error is None:
+        max_error = DEFAULT_MAX_ERROR
+    report = progress or (lambda line: None)
+
+    # These imports take seconds, which `actuon-export --help` should not pay.
+    report("Importing PyTorch and LeRobot")
+    try:
+        from actuon.export import stages
+    except ModuleNotFoundError as error:
+        raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
+    options = stages.Options(
+        task=task,
+        dtype=dtype,
+        tokenizer=tokenizer,
+        without_cameras=without_cameras,
+        cameras=cameras or {},
+        max_error=max_error,
+        revision=revision,
+        rename_map=rename_map or {},
+        dataset=dataset,
+    )
+    stages.run(checkpoint, output, options, report)
