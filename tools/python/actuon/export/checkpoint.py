@@ -9,6 +9,7 @@ from lerobot.policies.pretrained import PreTrainedPolicy
 from actuon import Error
 from actuon.export.configuration import load_config, policy_type_of
 from actuon.export.errors import explained
+from actuon.export.old_statistics import is_statistic
 from actuon.export.packed import Packed
 from actuon.export.parameters import identity, replace_weights, without_weights
 from actuon.export.pretrained import Pretrained
@@ -42,7 +43,7 @@ def load_policy(folder: Path, recipe: Recipe, report: Callable[[str], object]) -
     ):
         policy = recipe.make_policy()
     path = folder / _WEIGHTS
-    saved = saved_tensors(folder)
+    saved = {name: each for name, each in saved_tensors(folder).items() if not is_statistic(name)}
 
     names = recipe.weight_names(policy, saved)
     expected = policy.state_dict(keep_vars=True)
