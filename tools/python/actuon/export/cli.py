@@ -1,8 +1,9 @@
 """The `actuon-export` program."""
 
 import argparse
+import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from actuon import Error
 from actuon.export.policy import DEFAULT_MAX_ERROR, DTYPES, WEIGHTS, export_policy
@@ -14,8 +15,15 @@ example:
   actuon-export --policy.path outputs/train/act/checkpoints/last/pretrained_model \\
                 --output act.actuon
 
+for a robot with its own camera, and with the names and frames of the training data:
+  actuon-export --policy.path me/act_cubes --policy.pretrained_revision v2 --output act.actuon \\
+                --dataset me/cubes \\
+                --rename_map '{"observation.images.cam0": "observation.images.front"}' \\
+                --camera observation.images.cam0=1280x720:nv12,matrix=bt709,range=limited
+
 exit status: 0, or 1 for a refusal or a failed check, or 2 for a wrong call"""
 
+_CAMERA = "NAME=WxH[:FORMAT[,KEY=VALUE]]"
 _INTERRUPTED = 130
 
 
@@ -36,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             tokenizer=arguments.tokenizer,
             without_cameras=arguments.without_cameras,
             cameras=dict(arguments.cameras),
+            revision=arguments.revision,
+            rename_map=arguments.rename_map,
+            dataset=arguments.dataset,
         )
     except Error as error:
         print(f"actuon-export: {error}", file=sys.stderr)
@@ -45,14 +56,38 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _name_and_size(argument: str) -> tuple[str, str]:
-    name, equals, size = argument.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"expected NAME=WxH, got {argument!r}")
-    return name, size
+def _camera(argument: str) -> tuple[str, str]:
+    name, equals, frames = argument.partition("=")
+    # In "640x480:nv12,matrix=bt709", the first "=" is a key's.
+    if not (name and equals and frames) or ":" in name:
+        raise argparse.ArgumentTypeError(f"expected {_CAMERA}, got {argument!r}")
+    return name, frames
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def _rename_map(argument: str) -> dict[str, str]:
+    expected = 'expected JSON such as \'{"ROBOT_NAME": "POLICY_NAME"}\''
+    try:
+        # A tuple of pairs keeps a name that is given twice, and is no JSON array.
+        pairs = json.loads(argument, object_pairs_hook=tuple)
+    except json.JSONDecodeError as error:
+        raise argparse.ArgumentTypeError(f"{expected}, got {argument!r}: {error}") from error
+    if not isinstance(pairs, tuple) or not all(_is_name(name) for pair in pairs for name in pair):
+        raise argparse.ArgumentTypeError(f"{expected}, got {argument!r}")
+    if twice := _repeated(name for name, _ in pairs):
+        raise argparse.ArgumentTypeError(f"expected each name once, got {twice} twice")
+    return dict(pairs)
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and value != ""
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    listed = list(names)
+    return next((name for name in listed if listed.count(name) > 1), None)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="actuon-export",
         description=_DESCRIPTION,
@@ -65,9 +100,27 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--policy.path",
         dest="checkpoint",
         metavar="DIR_OR_HUB_ID",
-        help="the folder that holds config.json, or an id on the Hugging Face Hub",
+        help="a checkpoint's folder, a training run's, or an id on the Hugging Face Hub",
+    )
+    parser.add_argument(
+        "--policy.pretrained_revision",
+        dest="revision",
+        metavar="REVISION",
+        help="with a Hub id: a branch, tag or commit",
     )
     parser.add_argument("--output", metavar="FILE", help="the bundle to write")
+    parser.add_argument(
+        "--dataset",
+        metavar="DIR_OR_HUB_ID",
+        help="the LeRobot dataset of the training, for camera sizes, joint names, the robot type, "
+        "the frame rate, and real frames as test cases",
+    )
+    parser.add_argument(
+        "--rename_map",
+        type=_rename_map,
+        metavar="JSON",
+        help="the robot's names, each mapped to the policy's; adds to the checkpoint's own map",
+    )
     parser.add_argument(
         "--task",
         metavar="TEXT",
@@ -91,9 +144,10 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         dest="cameras",
         action="append",
         default=[],
-        type=_name_and_size,
-        metavar="NAME=WxH",
-        help="the size of a camera's frames, for a policy that resizes them; may be repeated",
+        type=_camera,
+        metavar=_CAMERA,
+        help="what a camera sends. FORMAT is rgb (the default), bgr, yuyv or nv12; the last two "
+        "take the keys matrix and range; may be repeated",
     )
     parser.add_argument(
         "--dtype",
@@ -114,12 +168,23 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         f"normalised units (default: {DEFAULT_MAX_ERROR})",
     )
     parser.add_argument("--list", action="store_true", help="print the supported policy types")
+    return parser
 
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
     arguments = parser.parse_args(argv)
     given = {"--policy.path": arguments.checkpoint, "--output": arguments.output}
     missing = [flag for flag, value in given.items() if not value]
     if missing and not arguments.list:
         parser.error(f"the following arguments are required: {', '.join(missing)}")
+    # An unset shell variable gives an empty value, which must not pass for a flag left out.
+    optional = {"--policy.pretrained_revision": arguments.revision, "--dataset": arguments.dataset}
+    for flag, value in optional.items():
+        if value == "":
+            parser.error(f"argument {flag}: expected a value, got an empty one")
+    if twice := _repeated(name for name, _ in arguments.cameras):
+        parser.error(f"argument --camera: expected each camera once, got {twice} twice")
     if arguments.max_error is not None and arguments.weights is None:
         parser.error("argument --max-error: expected it only with --weights int8")
     if arguments.max_error is not None and not arguments.max_error > 0:

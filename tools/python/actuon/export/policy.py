@@ -30,7 +30,8 @@ def export_policy(
     """Exports a policy with its saved processors, and checks the bundle against LeRobot.
 
     Args:
-        checkpoint: A folder that LeRobot saved, or a string that is a Hugging Face Hub id.
+        checkpoint: A folder that LeRobot saved, a training run's folder, or a string that is a
+            Hugging Face Hub id.
         output: The bundle. It appears whole or not at all; on failure an older file stays.
         task: For a policy that reads text, the one task that the bundle is to take. With none, it
             takes any at run time. A policy that reads no text refuses it.
@@ -43,8 +44,14 @@ def export_policy(
         progress: Called with a line of text at each stage.
         tokenizer: A folder with the tokenizer, in place of the one that the checkpoint names.
         without_cameras: The checkpoint's cameras that the robot does not have.
-        cameras: For a policy that resizes its frames, the size of any camera's, such as "640x480",
-            in place of the one in config.json.
+        cameras: What any camera sends, by the robot's name for it: "WxH[:FORMAT[,KEY=VALUE]]", such
+            as "640x480", "1280x720:bgr" or "1280x720:nv12,matrix=bt709,range=limited". The formats
+            are rgb, bgr, yuyv and nv12.
+        revision: With a Hub id, the branch, tag or commit.
+        rename_map: The robot's feature names, each mapped to the policy's, as LeRobot takes them.
+            It adds to the map that the checkpoint saved.
+        dataset: The folder or Hub id of the LeRobot dataset of the training. It gives camera sizes,
+            joint names, the robot type, the frame rate, and real frames as test cases.
 
     Raises:
         actuon.Error: The checkpoint is faulty, it overflows "fp16", "int8" costs more than
@@ -56,6 +63,12 @@ def export_policy(
         raise Error(f"without_cameras: expected a list of names, got {without_cameras!r}")
     if not isinstance(cameras, Mapping | None):
         raise Error(f"cameras: expected a mapping of names to sizes, got {cameras!r}")
+    if revision is not None and not _is_name(revision):
+        raise Error(f"revision: expected a branch, tag or commit, got {revision!r}")
+    if rename_map is not None and not _maps_names(rename_map):
+        raise Error(f"rename_map: expected a mapping of names to names, got {rename_map!r}")
+    if dataset is not None and not _is_path(dataset):
+        raise Error(f"dataset: expected a folder or a Hub id, got {dataset!r}")
     if weights is not None and weights not in WEIGHTS:
         raise Error(f"weights: expected 'int8' or None, got {weights!r}")
     if max_error is not None and weights is None:
@@ -84,3 +97,15 @@ def export_policy(
         dataset=dataset,
     )
     stages.run(checkpoint, output, options, report)
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and value != ""
+
+
+def _is_path(value: object) -> bool:
+    return _is_name(value) or isinstance(value, os.PathLike)
+
+
+def _maps_names(value: object) -> bool:
+    return isinstance(value, Mapping) and all(map(_is_name, (*value, *value.values())))
