@@ -19,6 +19,8 @@ actuon_runtime_library(actuon_core
     bundle/checksum.cpp
     bundle/container.cpp
     bundle/decode.cpp
+    bundle/names.cpp
+    bundle/pixels.cpp
     bundle/verify.cpp
     memory/arena.cpp
     memory/planner.cpp

@@ -8,16 +8,19 @@ namespace {
 /// The driver's limit for a copy.
 constexpr std::size_t kMaxPitch = INT32_MAX;
 
-std::size_t pitch_of(const InputRows& rows) {
-  return rows.rows > 1 ? rows.pitch : rows.row_bytes;
+std::size_t pitch_of(const InputPlane& plane, std::size_t row_bytes) {
+  return plane.rows > 1 ? plane.pitch : row_bytes;
 }
 
 /// Checks that the rows lie within one allocation that `device` can read.
-Status check_device_rows(const Device& device, const InputRows& rows) {
-  const std::size_t pitch = pitch_of(rows);
-  if (pitch < rows.row_bytes || pitch > kMaxPitch) {
-    return invalid_argument("expected a pitch of %zu to %zu bytes, got %zu", rows.row_bytes,
-                            kMaxPitch, pitch);
+Status check_device_plane(const Device& device, const InputPlane& plane, std::size_t row_bytes) {
+  if (plane.rows == 0) {
+    return ok();
+  }
+  const std::size_t pitch = pitch_of(plane, row_bytes);
+  if (pitch < row_bytes || pitch > kMaxPitch) {
+    return invalid_argument("expected a pitch of %zu to %zu bytes, got %zu", row_bytes, kMaxPitch,
+                            pitch);
   }
 
   unsigned type = 0;
@@ -28,24 +31,44 @@ Status check_device_rows(const Device& device, const InputRows& rows) {
       CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
       CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
   void* values[] = {&type, &ordinal, &start, &size};
-  const auto address = reinterpret_cast<CUdeviceptr>(rows.data);
+  const auto address = reinterpret_cast<CUdeviceptr>(plane.data);
   ACTUON_TRY(
       device.driver().get_pointer_attributes(std::size(values), attributes, values, address));
   if (type == 0) {
     return invalid_argument("expected a pointer to CUDA memory, got %p, which CUDA does not know",
-                            static_cast<const void*>(rows.data));
+                            static_cast<const void*>(plane.data));
   }
   if (type == CU_MEMORYTYPE_DEVICE && ordinal != device.handle()) {
     return invalid_argument("expected memory of CUDA device %d, got memory of device %d",
                             device.handle(), ordinal);
   }
-  const std::size_t needed = (rows.rows - 1) * pitch + rows.row_bytes;
+  const std::size_t needed = (plane.rows - 1) * pitch + row_bytes;
   const std::size_t available = start + size - address;
   if (needed > available) {
     return invalid_argument("expected %zu bytes of CUDA memory, but its allocation ends after %zu",
                             needed, available);
   }
   return ok();
+}
+
+Status copy_plane(const Driver& driver, const InputPlane& plane, std::size_t row_bytes,
+                  CUdeviceptr destination, CUstream stream) {
+  if (plane.rows == 0) {
+    return ok();
+  }
+  // The 2-D copy may refuse a pitch that did not come from cuMemAllocPitch; the 3-D one takes any.
+  const CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = reinterpret_cast<CUdeviceptr>(plane.data),
+                           .srcPitch = pitch_of(plane, row_bytes),
+                           .srcHeight = plane.rows,
+                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .dstDevice = destination,
+                           .dstPitch = row_bytes,
+                           .dstHeight = plane.rows,
+                           .WidthInBytes = row_bytes,
+                           .Height = plane.rows,
+                           .Depth = 1};
+  return driver.copy_rows(&copy, stream);
 }
 
 }  // namespace
@@ -88,26 +111,19 @@ Status CudaExecutor::write(BufferId input, const InputRows& rows) {
 }
 
 Status CudaExecutor::copy_device_rows(BufferId input, const InputRows& rows) {
-  ACTUON_TRY(check_device_rows(device_, rows));
+  const auto [first, second] = rows.planes();
+  ACTUON_TRY(check_device_plane(device_, first, rows.row_bytes));
+  ACTUON_TRY(check_device_plane(device_, second, rows.row_bytes).within("planes[1]"));
   if (rows.ready_event != nullptr) {
     const CUresult result = driver_.make_stream_wait.unchecked(
         queue_.stream(), static_cast<CUevent>(rows.ready_event), 0);
     const Status status = driver_.make_stream_wait.status_of(result).within("the ready event");
     ACTUON_TRY(result == CUDA_ERROR_INVALID_HANDLE ? status.as(Code::InvalidArgument) : status);
   }
-  // The 2-D copy may refuse a pitch that did not come from cuMemAllocPitch; the 3-D one takes any.
-  const CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                           .srcDevice = reinterpret_cast<CUdeviceptr>(rows.data),
-                           .srcPitch = pitch_of(rows),
-                           .srcHeight = rows.rows,
-                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
-                           .dstDevice = memory_.address_of(input),
-                           .dstPitch = rows.row_bytes,
-                           .dstHeight = rows.rows,
-                           .WidthInBytes = rows.row_bytes,
-                           .Height = rows.rows,
-                           .Depth = 1};
-  ACTUON_TRY(driver_.copy_rows(&copy, queue_.stream()));
+  const CUdeviceptr start = memory_.address_of(input);
+  ACTUON_TRY(copy_plane(driver_, first, rows.row_bytes, start, queue_.stream()));
+  ACTUON_TRY(copy_plane(driver_, second, rows.row_bytes, start + first.rows * rows.row_bytes,
+                        queue_.stream()));
   has_read_device_memory_ = true;
   return set_upload(input, false);
 }

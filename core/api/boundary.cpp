@@ -14,7 +14,7 @@ constexpr bool same(Ours ours, Theirs theirs) {
 // Enumerators are cast across the boundary. Both sides only append, so the last of each must agree.
 static_assert(same(Code::PermissionDenied, ACTUON_PERMISSION_DENIED) &&
               same(DType::I32, ACTUON_INT32) && same(InputKind::Image, ACTUON_IMAGE) &&
-              same(PixelFormat::Gray8, ACTUON_GRAY8) &&
+              same(PixelFormat::Nv12, ACTUON_NV12) &&
               same(JointKind::Velocity, ACTUON_JOINT_VELOCITY) &&
               same(Freshness::Held, ACTUON_HELD) && same(kMaxRank, ACTUON_MAX_RANK));
 
@@ -48,20 +48,6 @@ Result<const Model*> model_of(const actuon_model* handle) {
   return model;
 }
 
-const char* name_of(PixelFormat format) {
-  switch (format) {
-    case PixelFormat::None:
-      return "no pixel format";
-    case PixelFormat::Rgb8:
-      return "RGB8";
-    case PixelFormat::Bgr8:
-      return "BGR8";
-    case PixelFormat::Gray8:
-      return "GRAY8";
-  }
-  return "an unknown pixel format";
-}
-
 Result<std::size_t> find_input(const Signature& signature, const char* name) {
   ACTUON_TRY(check_not_null("an input's name", name));
   for (std::size_t index = 0; index < signature.inputs.size(); ++index) {
@@ -76,6 +62,16 @@ Result<std::size_t> find_input(const Signature& signature, const char* name) {
     separator = ", ";
   }
   return refusal;
+}
+
+Result<NameList> order_of(const char* const* names, std::size_t count, NameList bundles) {
+  ACTUON_TRY(check_not_null("the list of names", names));
+  const std::span given(names, count);
+  for (const char* name : given) {
+    ACTUON_TRY(check_not_null("a name", name));
+  }
+  ACTUON_TRY(check_permutation(given, bundles));
+  return NameList(given);
 }
 
 }  // namespace actuon

@@ -9,6 +9,8 @@
 #include <span>
 #include <type_traits>
 
+#include "core/bundle/names.h"
+#include "core/bundle/pixels.h"
 #include "core/runtime/model.h"
 
 namespace actuon {
@@ -32,7 +34,11 @@ inline constexpr std::array kEarlierSizes<actuon_model_info>{
     offsetof(actuon_model_info, fixed_task)};
 template <>
 inline constexpr std::array kEarlierSizes<actuon_control>{
-    offsetof(actuon_control, real_time_chunking)};
+    offsetof(actuon_control, real_time_chunking), offsetof(actuon_control, joint_names)};
+template <>
+inline constexpr std::array kEarlierSizes<actuon_guards>{offsetof(actuon_guards, pose_names)};
+template <>
+inline constexpr std::array kEarlierSizes<actuon_expectation>{offsetof(actuon_expectation, flags)};
 template <>
 inline constexpr std::array kEarlierSizes<actuon_observation>{
     offsetof(actuon_observation, capture_time_ns)};
@@ -87,8 +93,6 @@ unsigned number_in(const Enum& member) {
 /// The model behind a handle, if it is usable.
 Result<const Model*> model_of(const actuon_model* handle);
 
-const char* name_of(PixelFormat format);
-
 /// The C API keeps 0 for a default.
 constexpr actuon_guidance_schedule option_for(GuidanceSchedule schedule) {
   return static_cast<actuon_guidance_schedule>(static_cast<int>(schedule) + ACTUON_SCHEDULE_ZEROS);
@@ -97,5 +101,8 @@ static_assert(option_for(GuidanceSchedule::Exponential) == ACTUON_SCHEDULE_EXP);
 
 /// The index of the named input, or a refusal that lists the right names.
 Result<std::size_t> find_input(const Signature& signature, const char* name);
+
+/// A caller's names, if they are the bundle's in some order.
+Result<NameList> order_of(const char* const* names, std::size_t count, NameList bundles);
 
 }  // namespace actuon

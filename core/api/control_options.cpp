@@ -20,27 +20,53 @@ Result<Struct> copy_in_or_defaults(const char* name, const Struct* theirs) {
   return theirs != nullptr ? copy_in(name, theirs) : Result<Struct>(Struct{});
 }
 
+/// The order in which a caller's arrays have the bundle's joints.
+struct JointOrder {
+  std::span<const Joint> joints;
+  NameList names;  ///< The caller's, or none for the bundle's order.
+
+  std::size_t place_of(std::size_t joint) const {
+    return names.find(joints[joint].name).value_or(joint);
+  }
+};
+
+Result<JointOrder> joint_order(const actuon_control& control, const Signature& signature) {
+  JointOrder order{signature.joints};
+  if (control.joint_names != nullptr || control.joint_name_count != 0) {
+    const Result<NameList> names =
+        order_of(control.joint_names, control.joint_name_count, signature.joints);
+    ACTUON_TRY(names.status().within("joint_names"));
+    order.names = names.value();
+  }
+  return order;
+}
+
 /// A caller's array, which has a value for each joint, one for all, or none.
 template <typename Value>
 struct PerJoint {
   std::span<const Value> values;
+  JointOrder order;
 
   bool empty() const { return values.empty(); }
-  const Value& operator[](std::size_t joint) const { return values[joint % values.size()]; }
+  /// By the joint's number in the bundle.
+  const Value& operator[](std::size_t joint) const {
+    return values[order.place_of(joint) % values.size()];
+  }
 };
 
 template <typename Value>
 Result<PerJoint<Value>> per_joint(const char* name, const Value* values, std::size_t count,
-                                  std::size_t joints) {
+                                  const JointOrder& order) {
   if (values == nullptr && count == 0) {
     return PerJoint<Value>();
   }
   ACTUON_TRY(check_not_null(name, values));
+  const std::size_t joints = order.joints.size();
   if (count != joints && count != ACTUON_EVERY_JOINT) {
     return invalid_argument("%s: expected %zu values, one for each joint, got %zu", name, joints,
                             count);
   }
-  return PerJoint<Value>{{values, count == joints ? joints : 1}};
+  return PerJoint<Value>{{values, count == joints ? joints : 1}, order};
 }
 
 Status within_joint(const Status& status, std::size_t index, const Signature& signature) {
@@ -109,9 +135,9 @@ Result<JointKind> kind_of(unsigned declared, JointKind known) {
 }
 
 Status read_kinds(const actuon_control& control, const Signature& signature,
-                  std::span<JointGuard> joints) {
-  ACTUON_ASSIGN(const auto kinds, per_joint("joint_kinds", control.joint_kinds,
-                                            control.joint_kind_count, joints.size()));
+                  const JointOrder& order, std::span<JointGuard> joints) {
+  ACTUON_ASSIGN(const auto kinds,
+                per_joint("joint_kinds", control.joint_kinds, control.joint_kind_count, order));
   for (std::size_t index = 0; index < joints.size(); ++index) {
     const Result<JointKind> kind =
         kind_of(kinds.empty() ? 0 : number_in(kinds[index]), signature.joints[index].kind);
@@ -149,12 +175,12 @@ Status check_hold(std::uint32_t ticks, const Signature& signature,
                    "expected 0, as a velocity is never held and every joint is one; got %u", ticks);
 }
 
-Status read_control(const actuon_control& control, const Bundle& bundle,
+Status read_control(const actuon_control& control, const Bundle& bundle, const JointOrder& order,
                     std::span<JointGuard> joints, ControlSettings& settings) {
   ACTUON_TRY(read_mode(control, bundle, settings));
   ACTUON_TRY(read_guidance_options(control, bundle.signature, settings));
   ACTUON_ASSIGN(settings.tick_ns, tick_length(control.tick_ns, bundle.signature));
-  ACTUON_TRY(read_kinds(control, bundle.signature, joints));
+  ACTUON_TRY(read_kinds(control, bundle.signature, order, joints));
   settings.max_hold_ticks = control.max_hold_ticks;
   return check_hold(control.max_hold_ticks, bundle.signature, joints).within("max_hold_ticks");
 }
@@ -181,11 +207,11 @@ Status check_bounds(const JointGuard& joint) {
   return joint.max_change != kNoLimit ? check_known(joint).within("max_change") : ok();
 }
 
-Status read_bounds(const actuon_guards& guards, const Signature& signature,
+Status read_bounds(const actuon_guards& guards, const Signature& signature, const JointOrder& order,
                    std::span<JointGuard> joints) {
   const auto read = [&](const char* name, const float* values, std::size_t count,
                         float JointGuard::*member) -> Status {
-    ACTUON_ASSIGN(const auto given, per_joint(name, values, count, joints.size()));
+    ACTUON_ASSIGN(const auto given, per_joint(name, values, count, order));
     for (std::size_t index = 0; !given.empty() && index < joints.size(); ++index) {
       joints[index].*member = given[index];
     }
@@ -201,13 +227,63 @@ Status read_bounds(const actuon_guards& guards, const Signature& signature,
   return ok();
 }
 
-Status read_pose(const actuon_guards& guards, const Signature& signature,
+/// The names of the pose input's elements, in the order in which `pose_indices` counts them.
+Result<NameList> pose_order(const actuon_guards& guards, const Input& input,
+                            const JointOrder& order) {
+  if (guards.pose_names != nullptr || guards.pose_name_count != 0) {
+    return order_of(guards.pose_names, guards.pose_name_count, input.names);
+  }
+  return check_permutation(order.names, input.names).ok() ? order.names : NameList(input.names);
+}
+
+Status place_by_indices(const PerJoint<std::uint32_t>& indices, NameList counted,
+                        const Input& input, std::span<JointGuard> joints) {
+  const std::size_t count = element_count(input.shape);
+  for (std::size_t joint = 0; joint < joints.size(); ++joint) {
+    const std::uint32_t index = indices[joint];
+    if (index >= count) {
+      return invalid_argument("expected each below the %zu values of %s, got %u", count, input.name,
+                              index);
+    }
+    joints[joint].pose_index =
+        input.names.empty() ? index : *NameList(input.names).find(counted[index]);
+  }
+  return ok();
+}
+
+bool starts_from_pose(const JointGuard& joint) {
+  return joint.kind == JointKind::Position && joint.max_change != kNoLimit;
+}
+
+Status place_by_default(NameList joint_names, const Input& input, std::span<JointGuard> joints) {
+  const NameList elements(input.names);
+  if (elements.known() && joint_names.known()) {
+    for (std::size_t joint = 0; joint < joints.size(); ++joint) {
+      const std::optional<std::size_t> place = elements.find(joint_names[joint]);
+      if (!place && starts_from_pose(joints[joint])) {
+        return elements.append_to(invalid_argument("expected them, as %s lacks joint %s; it has",
+                                                   input.name, joint_names[joint]));
+      }
+      joints[joint].pose_index = place.value_or(0);
+    }
+    return ok();
+  }
+  const std::size_t count = element_count(input.shape);
+  if (count != joints.size()) {
+    return invalid_argument("expected them, as %s has %zu values for %zu joints", input.name, count,
+                            joints.size());
+  }
+  for (std::size_t joint = 0; joint < joints.size(); ++joint) {
+    joints[joint].pose_index = joint;
+  }
+  return ok();
+}
+
+Status read_pose(const actuon_guards& guards, const Signature& signature, const JointOrder& order,
                  std::span<JointGuard> joints, ControlSettings& settings) {
-  ACTUON_ASSIGN(const auto indices, per_joint("pose_indices", guards.pose_indices,
-                                              guards.pose_index_count, joints.size()));
-  const bool needed = std::any_of(joints.begin(), joints.end(), [](const JointGuard& joint) {
-    return joint.kind == JointKind::Position && joint.max_change != kNoLimit;
-  });
+  ACTUON_ASSIGN(const auto indices,
+                per_joint("pose_indices", guards.pose_indices, guards.pose_index_count, order));
+  const bool needed = std::any_of(joints.begin(), joints.end(), starts_from_pose);
   if (!needed && guards.pose_input == nullptr && indices.empty()) {
     return ok();
   }
@@ -218,26 +294,19 @@ Status read_pose(const actuon_guards& guards, const Signature& signature,
   if (input.kind != InputKind::Vector) {
     return invalid_argument("pose_input: expected a vector, got the image %s", name);
   }
-  const std::size_t count = element_count(input.shape);
-  if (indices.empty() && count != joints.size()) {
-    return invalid_argument("pose_indices: expected them, as %s has %zu values for %zu joints",
-                            name, count, joints.size());
-  }
-  for (std::size_t index = 0; index < joints.size(); ++index) {
-    joints[index].pose_index = indices.empty() ? index : indices[index];
-    if (joints[index].pose_index >= count) {
-      return invalid_argument("pose_indices: expected each below the %zu values of %s, got %u",
-                              count, name, joints[index].pose_index);
-    }
-  }
+  const Result<NameList> counted = pose_order(guards, input, order);
+  ACTUON_TRY(counted.status().within("the order of %s", name));
+  const Status placed = indices.empty() ? place_by_default(signature.joints, input, joints)
+                                        : place_by_indices(indices, counted.value(), input, joints);
+  ACTUON_TRY(placed.within("pose_indices"));
   settings.pose_input = needed ? std::optional(found.value()) : std::nullopt;
   return ok();
 }
 
-Status read_guards(const actuon_guards& guards, const Signature& signature,
+Status read_guards(const actuon_guards& guards, const Signature& signature, const JointOrder& order,
                    std::span<JointGuard> joints, ControlSettings& settings) {
-  ACTUON_TRY(read_bounds(guards, signature, joints));
-  ACTUON_TRY(read_pose(guards, signature, joints, settings));
+  ACTUON_TRY(read_bounds(guards, signature, order, joints));
+  ACTUON_TRY(read_pose(guards, signature, order, joints, settings));
   if (guards.max_observation_age_ns < 0) {
     return invalid_argument("max_observation_age_ns: expected 0 or more, got %" PRId64,
                             guards.max_observation_age_ns);
@@ -255,8 +324,9 @@ Result<ControlSettings> control_of(const actuon_control* options, const Bundle& 
   ACTUON_ASSIGN(const auto joints, arena.allocate<JointGuard>(bundle.signature.joints.size()));
   ControlSettings settings{
       .warms_up = options != nullptr, .timeout_ns = timeout_ns, .joints = joints};
-  ACTUON_TRY(read_control(control, bundle, joints, settings).within("control"));
-  ACTUON_TRY(read_guards(guards, bundle.signature, joints, settings).within("guards"));
+  ACTUON_ASSIGN(const JointOrder order, joint_order(control, bundle.signature));
+  ACTUON_TRY(read_control(control, bundle, order, joints, settings).within("control"));
+  ACTUON_TRY(read_guards(guards, bundle.signature, order, joints, settings).within("guards"));
   return settings;
 }
 

@@ -49,6 +49,27 @@ void describe_guidance(const Model& model, actuon_model_info& info) {
   }
 }
 
+Result<const Input*> vector_input(const Signature& signature, std::size_t index) {
+  ACTUON_TRY(check_index("input", index, signature.inputs.size()));
+  const Input& input = signature.inputs[index];
+  if (input.kind != InputKind::Vector) {
+    return invalid_argument("expected a vector input, got the image %s", input.name);
+  }
+  return &input;
+}
+
+Status map_names(const char* const* names, std::size_t count, NameList bundles,
+                 std::size_t* places) {
+  ACTUON_ASSIGN(const NameList given, order_of(names, count, bundles));
+  if (places == nullptr) {
+    return invalid_argument("expected room for %zu places", count);
+  }
+  for (std::size_t index = 0; index < count; ++index) {
+    places[index] = *bundles.find(given[index]);
+  }
+  return ok();
+}
+
 /// Runs `work`, a `Status(const Model&, const Signature&)`, if the handle is usable.
 template <typename Work>
 actuon_status with_model(const actuon_model* handle, actuon_error* error, Work work) {
@@ -166,5 +187,32 @@ actuon_status actuon_model_find_input(const actuon_model* model, const char* nam
     ACTUON_TRY(check_not_null("index", index));
     ACTUON_ASSIGN(*index, find_input(signature, name));
     return ok();
+  });
+}
+
+actuon_status actuon_model_element_name(const actuon_model* model, size_t input, size_t element,
+                                        const char** name, actuon_error* error) {
+  return with_model(model, error, [&](const Model&, const Signature& signature) -> Status {
+    ACTUON_ASSIGN(const Input* vector, vector_input(signature, input));
+    ACTUON_TRY(check_index("element", element, element_count(vector->shape)));
+    ACTUON_TRY(check_not_null("name", name));
+    *name = vector->names.empty() ? "" : vector->names[element];
+    return ok();
+  });
+}
+
+actuon_status actuon_model_map_joints(const actuon_model* model, const char* const* names,
+                                      size_t count, size_t* places, actuon_error* error) {
+  return with_model(model, error, [&](const Model&, const Signature& signature) {
+    return map_names(names, count, signature.joints, places).within("joints");
+  });
+}
+
+actuon_status actuon_model_map_elements(const actuon_model* model, size_t input,
+                                        const char* const* names, size_t count, size_t* places,
+                                        actuon_error* error) {
+  return with_model(model, error, [&](const Model&, const Signature& signature) -> Status {
+    ACTUON_ASSIGN(const Input* vector, vector_input(signature, input));
+    return map_names(names, count, vector->names, places).within("%s", vector->name);
   });
 }

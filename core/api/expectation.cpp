@@ -1,5 +1,7 @@
 #include "core/api/expectation.h"
 
+#include <cinttypes>
+
 #include "core/api/boundary.h"
 
 namespace actuon {
@@ -32,7 +34,7 @@ Status check_feature(const actuon_feature& expected, const Input& input, DType t
       number_in(expected.dtype) != static_cast<unsigned>(type) ||
       number_in(expected.format) != static_cast<unsigned>(input.format) || shape != input.shape) {
     return {Code::CheckFailed,
-            "expected %s of %s %s with %s, but the bundle has %s of %s %s with %s",
+            "expected %s of %s %s with %s, but the bundle has %s of %s %s with %s%s",
             number_in(expected.kind) == ACTUON_IMAGE ? "an image" : "a vector",
             name_of(static_cast<DType>(number_in(expected.dtype))),
             text_of(shape).c_str(),
@@ -40,7 +42,8 @@ Status check_feature(const actuon_feature& expected, const Input& input, DType t
             input.kind == InputKind::Image ? "an image" : "a vector",
             name_of(type),
             text_of(input.shape).c_str(),
-            name_of(input.format)};
+            name_of(input.format),
+            input.kind == InputKind::Image ? "; export with --camera to accept these frames" : ""};
   }
   return ok();
 }
@@ -67,9 +70,52 @@ Status check_inputs(const actuon_expectation& expected, const Bundle& bundle) {
   return check_count("inputs", expected.input_count, bundle.signature.inputs.size());
 }
 
+/// A vector that has the joints' names would be filled in the joints' order.
+Status check_same_order(NameList elements, NameList joints) {
+  if (!check_permutation(joints, elements).ok()) {
+    return ok();
+  }
+  for (std::size_t index = 0; index < joints.size(); ++index) {
+    ACTUON_TRY(check_text("name", joints[index], elements[index]).within("element %zu", index));
+  }
+  return ok();
+}
+
+Status check_joint_names(const actuon_expectation& expected, const Signature& signature) {
+  const Status matching =
+      order_of(expected.joint_names, expected.joint_count, signature.joints).status();
+  if (expected.flags == ACTUON_ANY_JOINT_ORDER) {
+    return matching.as(Code::CheckFailed).within("joints");
+  }
+  const auto with_cure = [&](const Status& failure) {
+    if (failure.ok()) {
+      return ok();
+    }
+    return matching.ok()
+               ? Status(failure.code(), "%s; map the names, and set ACTUON_ANY_JOINT_ORDER",
+                        failure.message())
+               : Status(failure.code(), "%s; %s", failure.message(), matching.message());
+  };
+  // In order, a null name matches any and an empty one an unknown, so `matching` may have failed.
+  for (std::size_t index = 0; index < expected.joint_count; ++index) {
+    ACTUON_TRY(
+        with_cure(check_text("name", expected.joint_names[index], signature.joints[index].name)
+                      .within("joint %zu", index)));
+  }
+  for (const Input& input : signature.inputs) {
+    ACTUON_TRY(with_cure(check_same_order(input.names, signature.joints).within("%s", input.name)));
+  }
+  return ok();
+}
+
 }  // namespace
 
-Status check_expectation(const actuon_expectation& expected, const Bundle& bundle) {
+Status check_expectation(const actuon_expectation& theirs, const Bundle& bundle) {
+  ACTUON_ASSIGN(const actuon_expectation expected, copy_in("options.expected", &theirs));
+  if (expected.flags > ACTUON_ANY_JOINT_ORDER) {
+    return invalid_argument("flags: expected 0 or ACTUON_ANY_JOINT_ORDER, got %" PRIu64,
+                            expected.flags);
+  }
   const Signature& signature = bundle.signature;
   if (expected.joint_names != nullptr && expected.joint_count == 0) {
     return invalid_argument("joint_names needs joint_count");
@@ -79,12 +125,7 @@ Status check_expectation(const actuon_expectation& expected, const Bundle& bundl
   }
   ACTUON_TRY(check_inputs(expected, bundle));
   ACTUON_TRY(check_count("joints", expected.joint_count, signature.joints.size()));
-  if (expected.joint_names != nullptr) {
-    for (std::size_t index = 0; index < expected.joint_count; ++index) {
-      ACTUON_TRY(check_text("name", expected.joint_names[index], signature.joints[index].name)
-                     .within("joint %zu", index));
-    }
-  }
+  ACTUON_TRY(expected.joint_names != nullptr ? check_joint_names(expected, signature) : ok());
   if (expected.frame_rate != 0 && static_cast<float>(expected.frame_rate) != signature.frame_rate) {
     return {Code::CheckFailed, "frame rate: expected %g, but the bundle has %g (0 if unknown)",
             expected.frame_rate, signature.frame_rate};

@@ -7,6 +7,6 @@
 namespace actuon {
 
 /// `CheckFailed`, naming the difference, unless the bundle is what the firmware expects.
-Status check_expectation(const actuon_expectation& expected, const Bundle& bundle);
+Status check_expectation(const actuon_expectation& theirs, const Bundle& bundle);
 
 }  // namespace actuon

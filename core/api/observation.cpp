@@ -29,6 +29,36 @@ Status check_location(const actuon_image& image, const Input& input, const Backe
   return ok();
 }
 
+Status check_form(const actuon_image& image, const Input& input) {
+  if (const unsigned format = number_in(image.format);
+      format != static_cast<unsigned>(input.format)) {
+    return invalid_argument("expected %s, got %s; export with --camera to accept another format",
+                            name_of(input.format),
+                            name_of(static_cast<PixelFormat>(std::min(format, 255u))));
+  }
+  const std::int64_t height = frame_height(input.format, input.shape[0]);
+  if (image.height != height || image.width != input.shape[1]) {
+    return invalid_argument("expected %" PRId64 "x%" PRId64
+                            ", got %ux%u; export with --camera to accept this size",
+                            input.shape[1], height, image.width, image.height);
+  }
+  return ok();
+}
+
+Result<InputPlane> bind_plane(const actuon_image& image, int plane, std::size_t rows,
+                              std::size_t row_bytes) {
+  if (image.planes[plane] == nullptr) {
+    return invalid_argument("planes[%d] is null", plane);
+  }
+  const std::size_t pitch = image.pitches[plane] != 0 ? image.pitches[plane] : row_bytes;
+  // The upper bound also catches a negative pitch, as of a bottom-up frame.
+  if (pitch < row_bytes || pitch > kMaxElements) {
+    return invalid_argument("expected a pitch of %zu to %" PRId64 " bytes for planes[%d], got %zu",
+                            row_bytes, kMaxElements, plane, pitch);
+  }
+  return InputPlane{static_cast<const std::byte*>(image.planes[plane]), rows, pitch};
+}
+
 Result<InputRows> bind_image(const actuon_value& value, const Input& input,
                              const Backend& backend) {
   if (value.image == nullptr || value.values != nullptr) {
@@ -37,30 +67,20 @@ Result<InputRows> bind_image(const actuon_value& value, const Input& input,
   }
   ACTUON_TRY(check_struct("image", value.image));
   const actuon_image& image = *value.image;
-  if (const unsigned format = number_in(image.format);
-      format != static_cast<unsigned>(input.format)) {
-    return invalid_argument("expected %s, got %s", name_of(input.format),
-                            name_of(static_cast<PixelFormat>(std::min(format, 255u))));
-  }
-  if (image.height != input.shape[0] || image.width != input.shape[1]) {
-    return invalid_argument("expected %" PRId64 "x%" PRId64 ", got %ux%u", input.shape[1],
-                            input.shape[0], image.width, image.height);
-  }
+  ACTUON_TRY(check_form(image, input));
   ACTUON_TRY(check_location(image, input, backend));
-  ACTUON_TRY(check_not_null("planes[0]", image.planes[0]));
   const std::size_t row_bytes = input.shape[1] * input.shape[2];
-  const std::size_t pitch = image.pitches[0] != 0 ? image.pitches[0] : row_bytes;
-  // The upper bound also catches a negative pitch, as of a bottom-up frame.
-  if (pitch < row_bytes || pitch > kMaxElements) {
-    return invalid_argument("expected a pitch of %zu to %" PRId64 " bytes, got %zu", row_bytes,
-                            kMaxElements, pitch);
+  ACTUON_ASSIGN(const InputPlane first, bind_plane(image, 0, image.height, row_bytes));
+  InputRows rows{.data = first.data,
+                 .rows = first.rows,
+                 .row_bytes = row_bytes,
+                 .pitch = first.pitch,
+                 .on_device = image.location == ACTUON_CUDA_MEMORY,
+                 .ready_event = image.ready_event};
+  if (input.format == PixelFormat::Nv12) {
+    ACTUON_ASSIGN(rows.chroma, bind_plane(image, 1, image.height / 2, row_bytes));
   }
-  return InputRows{.data = static_cast<const std::byte*>(image.planes[0]),
-                   .rows = image.height,
-                   .row_bytes = row_bytes,
-                   .pitch = pitch,
-                   .on_device = image.location == ACTUON_CUDA_MEMORY,
-                   .ready_event = image.ready_event};
+  return rows;
 }
 
 Result<InputRows> bind_vector(const actuon_value& value, const Input& input) {
@@ -74,8 +94,9 @@ Result<InputRows> bind_vector(const actuon_value& value, const Input& input) {
   }
   for (std::size_t index = 0; index < count; ++index) {
     if (!std::isfinite(value.values[index])) {
-      return invalid_argument("expected finite values, got %g at index %zu", value.values[index],
-                              index);
+      const Status refusal = invalid_argument("expected finite values, got %g at index %zu",
+                                              value.values[index], index);
+      return input.names.empty() ? refusal : refusal.within("%s", input.names[index]);
     }
   }
   return dense_rows(std::as_bytes(std::span(value.values, count)));

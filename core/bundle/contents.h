@@ -10,7 +10,7 @@
 namespace actuon {
 
 enum class InputKind : std::uint8_t { Vector, Image };
-enum class PixelFormat : std::uint8_t { None, Rgb8, Bgr8, Gray8 };
+enum class PixelFormat : std::uint8_t { None, Rgb8, Bgr8, Gray8, Yuyv, Nv12 };
 
 constexpr std::uint32_t kMaxHistory = 1024;
 
@@ -19,9 +19,10 @@ struct Input {
   const char* name = "";  ///< LeRobot's: "observation.images.front".
   InputKind kind = InputKind::Vector;
   PixelFormat format = PixelFormat::None;
-  Dims shape;  ///< Of float32 for a vector; [height, width, channels] of uint8 for an image.
+  Dims shape;  ///< Of float32 for a vector; [rows, width, channels] of uint8 for an image.
   BufferId buffer = kNoBuffer;
   std::uint32_t history = 1;
+  std::span<const char* const> names;  ///< Of each element of a vector with one axis, or none.
 
   DType type() const { return kind == InputKind::Image ? DType::U8 : DType::F32; }
   std::size_t tick_bytes() const { return element_count(shape) * size_of(type()); }

@@ -195,9 +195,17 @@ class Decoder {
     return decode(*source.steps(), method.steps);
   }
 
-  static Status decode(const stored::Input& source, Input& input) {
+  static Status decode(const flatbuffers::String& source, const char*& name) {
+    name = source.c_str();
+    return ok();
+  }
+
+  Status decode(const stored::Input& source, Input& input) {
     input = {source.name()->c_str(), InputKind{source.kind()}, PixelFormat{source.format()}, {},
              source.buffer(),        source.history()};
+    if (source.names() != nullptr) {
+      ACTUON_TRY(decode(*source.names(), input.names));
+    }
     return decode_dims(source.shape(), input.shape);
   }
 

@@ -28,12 +28,14 @@ constexpr std::uint64_t kPairedColumnsFeature = 16;
 constexpr std::uint64_t kTaskFeature = 32;
 /// The signature has guidance.
 constexpr std::uint64_t kGuidanceFeature = 64;
+/// An image is YUYV or NV12.
+constexpr std::uint64_t kYuvFeature = 128;
 
 /// The bits of `Header::required_features` that this runtime has. A writer sets a bit when an
 /// earlier runtime would misread the bundle, or take it for a damaged one.
-constexpr std::uint64_t kKnownFeatures = kHalfOperandsFeature | kIntegerExpressionsFeature |
-                                         kEpisodeFeature | kByteWeightsFeature |
-                                         kPairedColumnsFeature | kTaskFeature | kGuidanceFeature;
+constexpr std::uint64_t kKnownFeatures =
+    kHalfOperandsFeature | kIntegerExpressionsFeature | kEpisodeFeature | kByteWeightsFeature |
+    kPairedColumnsFeature | kTaskFeature | kGuidanceFeature | kYuvFeature;
 
 /// The header and table fill one page, and every section starts on a page.
 constexpr std::size_t kPageBytes = 4096;

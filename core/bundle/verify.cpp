@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/bundle/names.h"
+#include "core/bundle/pixels.h"
 #include "core/program/schema.h"
 #include "core/text/prompt.h"
 
@@ -29,7 +31,7 @@ Status check_binding(const Program& program, BufferId id, BufferKind kind, DType
 }
 
 Status check_input(const Input& input, const Program& program) {
-  if (input.kind > InputKind::Image || input.format > PixelFormat::Gray8) {
+  if (input.kind > InputKind::Image || input.format > PixelFormat::Nv12) {
     return unsupported("kind %d or pixel format %d is unknown to this runtime",
                        static_cast<int>(input.kind), static_cast<int>(input.format));
   }
@@ -37,11 +39,9 @@ Status check_input(const Input& input, const Program& program) {
   if (is_image == (input.format == PixelFormat::None)) {
     return invalid_bundle("an image, and nothing else, has a pixel format");
   }
-  const int channels = input.format == PixelFormat::Gray8 ? 1 : 3;
-  if (is_image && (input.shape.rank != 3 || input.shape[2] != channels)) {
-    return invalid_bundle("expected shape [height, width, %d], got %s", channels,
-                          text_of(input.shape).c_str());
-  }
+  ACTUON_TRY(check_shape(input.shape));
+  ACTUON_TRY(is_image ? check_frame_shape(input.format, input.shape) : ok());
+  ACTUON_TRY(check_element_names(input.names, input.kind, input.shape));
   if (input.history == 1) {
     return check_binding(program, input.buffer, BufferKind::Input, input.type(), input.shape);
   }
@@ -49,7 +49,6 @@ Status check_input(const Input& input, const Program& program) {
     return invalid_bundle("expected a history of 1 to %u ticks, got %u", kMaxHistory,
                           input.history);
   }
-  ACTUON_TRY(check_shape(input.shape));
   return check_binding(program, input.buffer, BufferKind::Input, input.type(),
                        {input.history, element_count(input.shape)});
 }

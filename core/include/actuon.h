@@ -90,7 +90,9 @@ typedef enum actuon_pixel_format {
   ACTUON_NO_PIXELS = 0,
   ACTUON_RGB8 = 1,
   ACTUON_BGR8 = 2,
-  ACTUON_GRAY8 = 3
+  ACTUON_GRAY8 = 3,
+  ACTUON_YUYV = 4, /* Y, U, Y and V for each two pixels of a row. */
+  ACTUON_NV12 = 5  /* A plane of Y, and one with U and V for each two by two pixels. */
 } actuon_pixel_format;
 
 typedef enum actuon_joint_kind {
@@ -101,7 +103,8 @@ typedef enum actuon_joint_kind {
 
 #define ACTUON_MAX_RANK 6
 
-/* An input or an output. An image's shape is [height, width, channels]. */
+/* An input or an output. An image's shape is [height, width, channels], with 2 channels for YUYV.
+ * NV12's is [height * 3 / 2, width, 1]: the rows of both planes. */
 typedef struct actuon_feature {
   size_t size;
   const char* name;
@@ -139,6 +142,11 @@ typedef struct actuon_draw_info {
   int64_t shape[ACTUON_MAX_RANK];
 } actuon_draw_info;
 
+enum {
+  /* The firmware calls actuon_model_map_joints, and actuon_model_map_elements for its state. */
+  ACTUON_ANY_JOINT_ORDER = 1
+};
+
 /* What the firmware was written for. Opening refuses a bundle that differs. A member that is left
  * zero is not checked; one that is set does not match a bundle that leaves it unknown. */
 typedef struct actuon_expectation {
@@ -146,10 +154,13 @@ typedef struct actuon_expectation {
   const actuon_feature* inputs; /* All of them, in any order. */
   size_t input_count;
   size_t joint_count;
-  const char* const* joint_names; /* `joint_count` of them, in order. */
+  /* `joint_count` of them. Unless `flags` allows any, this is the order of the action, and of each
+   * vector input whose elements have these names. */
+  const char* const* joint_names;
   const char* robot_type;
   const char* content_id;
   double frame_rate;
+  uint64_t flags;
 } actuon_expectation;
 
 /* ---- Plans: which candidate computes each step on one GPU, as `actuon tune` found ---- */
@@ -203,11 +214,17 @@ typedef struct actuon_guards {
    * from the observed pose, and a velocity's from 0. */
   const float* max_change;
   size_t max_change_count;
-  const char* pose_input;       /* Default "observation.state". */
-  const uint32_t* pose_indices; /* Where that input has each joint. Default: in order. */
+  const char* pose_input; /* Default "observation.state". */
+  /* Where that input has each joint. Default: under the joint's name if both have names, and
+   * otherwise in order. */
+  const uint32_t* pose_indices;
   size_t pose_index_count;
   /* A step refuses an older observation, and one with no capture time. 0 for no limit. */
   int64_t max_observation_age_ns;
+  /* The order in which `pose_indices` counts that input's elements. Default: that of the control's
+   * `joint_names` if the elements have those names, and otherwise the bundle's. */
+  const char* const* pose_names;
+  size_t pose_name_count;
 } actuon_guards;
 
 typedef enum actuon_switch { ACTUON_AUTOMATIC = 0, ACTUON_ON = 1, ACTUON_OFF = 2 } actuon_switch;
@@ -242,6 +259,10 @@ typedef struct actuon_control {
   actuon_guidance_schedule guidance_schedule;
   uint32_t guidance_horizon; /* Actions from this one on are free. */
   float max_guidance_weight;
+  /* The order of `joint_kinds` and of the guards' arrays, or null for the bundle's. It does not
+   * reorder actions or observations. */
+  const char* const* joint_names;
+  size_t joint_name_count;
 } actuon_control;
 
 /* Reads [control] and [guards] of a settings file, which must have one of them. Like those for
@@ -432,6 +453,20 @@ ACTUON_API actuon_status actuon_model_served_by(const actuon_model* model, size_
 ACTUON_API actuon_status actuon_model_find_input(const actuon_model* model, const char* name,
                                                  size_t* index, actuon_error* error);
 
+/* The name of an element of a vector input, or "" if the bundle does not know. */
+ACTUON_API actuon_status actuon_model_element_name(const actuon_model* model, size_t input,
+                                                   size_t element, const char** name,
+                                                   actuon_error* error);
+/* Resolves the firmware's order of joints once: an action has joint `names[i]` at `places[i]`.
+ * Each joint must be named once. A refusal lists the right names, and leaves `places` untouched. */
+ACTUON_API actuon_status actuon_model_map_joints(const actuon_model* model,
+                                                 const char* const* names, size_t count,
+                                                 size_t* places, actuon_error* error);
+/* The same for a vector input, whose order need not be the action's. */
+ACTUON_API actuon_status actuon_model_map_elements(const actuon_model* model, size_t input,
+                                                   const char* const* names, size_t count,
+                                                   size_t* places, actuon_error* error);
+
 /* ---- Observations ---- */
 
 typedef enum actuon_location { ACTUON_HOST_MEMORY = 0, ACTUON_CUDA_MEMORY = 1 } actuon_location;
@@ -440,9 +475,9 @@ typedef struct actuon_image {
   size_t size;
   actuon_location location;
   actuon_pixel_format format;
-  uint32_t width;
+  uint32_t width; /* In pixels, as is `height`, whatever the format. */
   uint32_t height;
-  const void* planes[3];   /* Packed formats use the first. */
+  const void* planes[3];   /* NV12 has Y and then UV; the other formats use the first. */
   size_t pitches[3];       /* Bytes from one row to the next; 0 means no padding. */
   void* ready_event;       /* For CUDA memory: a CUevent that we wait for, or null. */
   int64_t capture_time_ns; /* On the clock of `now_ns`; 0 if unknown. */

@@ -98,9 +98,29 @@ class Model {
   Status find_input(const char* name, std::size_t& index) const {
     return Status::of(actuon_model_find_input, get(), name, &index);
   }
+  Status element_name(std::size_t input, std::size_t element, const char*& name) const {
+    return Status::of(actuon_model_element_name, get(), input, element, &name);
+  }
+  /// `Names` holds `const char*`, and `Places` as many `std::size_t`.
+  template <typename Names, typename Places>
+  Status map_joints(const Names& names, Places& places) const {
+    return Status::of(actuon_model_map_joints, get(), std::data(names), std::size(names),
+                      room_for(names, places));
+  }
+  template <typename Names, typename Places>
+  Status map_elements(std::size_t input, const Names& names, Places& places) const {
+    return Status::of(actuon_model_map_elements, get(), input, std::data(names), std::size(names),
+                      room_for(names, places));
+  }
   Status lock_memory() const { return Status::of(actuon_lock_memory, get()); }
 
  private:
+  /// Null, which the C API refuses, if there are too few places.
+  template <typename Names, typename Places>
+  static std::size_t* room_for(const Names& names, Places& places) {
+    return std::size(places) >= std::size(names) ? std::data(places) : nullptr;
+  }
+
   struct Close {
     void operator()(actuon_model* model) const { actuon_model_close(model); }
   };

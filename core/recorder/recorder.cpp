@@ -185,15 +185,17 @@ void Recorder::write(RecordKind kind, std::initializer_list<std::span<const std:
     bytes += piece.size();
   }
   for (const InputRows& window : windows) {
-    bytes += window.rows * window.row_bytes;
+    bytes += window.bytes();
   }
   ring_.start(static_cast<std::uint64_t>(kind), bytes);
   for (const std::span<const std::byte> piece : pieces) {
     ring_.add(piece);
   }
   for (const InputRows& window : windows) {
-    for (std::size_t row = 0; row < window.rows; ++row) {
-      ring_.add({window.data + row * window.pitch, window.row_bytes});
+    for (const InputPlane& plane : window.planes()) {
+      for (std::size_t row = 0; row < plane.rows; ++row) {
+        ring_.add({plane.data + row * plane.pitch, window.row_bytes});
+      }
     }
   }
   ring_.add(std::as_bytes(std::span(task)));

@@ -5,6 +5,7 @@
 // is not memory of ours. A call that fails releases whatever it had taken.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -72,7 +73,14 @@ class WeightSource {
   ~WeightSource() = default;
 };
 
-/// The caller's bytes for one input buffer: `rows * row_bytes` is the buffer's size.
+/// Rows that are evenly spaced.
+struct InputPlane {
+  const std::byte* data = nullptr;
+  std::size_t rows = 0;
+  std::size_t pitch = 0;
+};
+
+/// The caller's bytes for one input buffer, which holds the rows of its planes with no padding.
 struct InputRows {
   const std::byte* data = nullptr;
   std::size_t rows = 1;
@@ -80,6 +88,11 @@ struct InputRows {
   std::size_t pitch = 0;        ///< From the start of one row to the next.
   bool on_device = false;       ///< `data` is a CUDA device pointer.
   void* ready_event = nullptr;  ///< A CUevent to wait for before reading device memory, or null.
+  InputPlane
+      chroma;  ///< NV12's second plane, whose rows are as long. Any other input has no rows here.
+
+  std::array<InputPlane, 2> planes() const { return {InputPlane{data, rows, pitch}, chroma}; }
+  std::size_t bytes() const { return (rows + chroma.rows) * row_bytes; }
 };
 
 /// Bytes in host memory, as one row.

@@ -41,11 +41,16 @@ Status check_tensor(const StoredTensor& tensor, const actuon_feature& input) {
                             is_image ? "; give the camera's raw pixels, from 0 to 255" : "");
   }
   const std::vector<std::uint64_t> shape(input.shape, input.shape + input.rank);
-  if (tensor.shape.empty() ||
-      !std::equal(shape.begin(), shape.end(), tensor.shape.begin() + 1, tensor.shape.end())) {
-    return invalid_argument("%s: expected shape [ticks, %s]%s, got [%s]", input.name,
-                            join(shape, kDigitsOf).c_str(), is_image ? " (channels last)" : "",
-                            join(tensor.shape, kDigitsOf).c_str());
+  const auto has_ticks_of = [&](std::span<const std::uint64_t> tick) {
+    return !tensor.shape.empty() && std::ranges::equal(tick, std::span(tensor.shape).subspan(1));
+  };
+  // OpenCV's NV12 has no axis of channels.
+  if (!has_ticks_of(shape) &&
+      !(input.format == ACTUON_NV12 && has_ticks_of(std::span(shape).first(2)))) {
+    return invalid_argument(
+        "%s: expected shape [ticks, %s]%s, got [%s]%s", input.name, join(shape, kDigitsOf).c_str(),
+        is_image ? " (channels last)" : "", join(tensor.shape, kDigitsOf).c_str(),
+        is_image ? "; export with --camera to accept another size or format" : "");
   }
   if (tensor.shape.front() == 0) {
     return invalid_argument("%s: expected at least one tick, got none", input.name);

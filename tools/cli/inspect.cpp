@@ -2,11 +2,14 @@
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>
+#include <functional>
 
+#include "core/bundle/pixels.h"
 #include "core/text/prompt.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/forecast.h"
 #include "tools/cli/report.h"
+#include "tools/cli/text.h"
 
 namespace actuon::cli {
 namespace {
@@ -38,6 +41,10 @@ const char* format_of(const Input& input) {
       return "bgr8";
     case PixelFormat::Gray8:
       return "gray8";
+    case PixelFormat::Yuyv:
+      return "yuyv";
+    case PixelFormat::Nv12:
+      return "nv12";
     case PixelFormat::None:
       break;
   }
@@ -124,6 +131,15 @@ void print_conditions(const Signature& signature, const std::optional<Prompt>& p
   }
 }
 
+/// What follows an input's shape.
+std::string contents_of(const Input& input) {
+  if (input.kind == InputKind::Image) {
+    return std::string(", ") + format_of(input) + ", " + std::to_string(input.shape[1]) + "x" +
+           std::to_string(frame_height(input.format, input.shape[0])) + " pixels";
+  }
+  return input.names.empty() ? "" : ", of " + join(input.names, std::identity());
+}
+
 void print_signature(const Signature& signature) {
   print_row("robot", "%s", or_else(signature.robot_type, "unknown"));
   if (signature.frame_rate > 0) {
@@ -132,8 +148,8 @@ void print_signature(const Signature& signature) {
     print_row("frame rate", "unknown");
   }
   for (const Input& input : signature.inputs) {
-    print_row("input", "%s: %s %s%s%s", input.name, dtype_of(input), text_of(input.shape).c_str(),
-              input.kind == InputKind::Image ? ", " : "", format_of(input));
+    print_row("input", "%s: %s %s%s", input.name, dtype_of(input), text_of(input.shape).c_str(),
+              contents_of(input).c_str());
   }
   print_episode(signature);
   print_row("output", "action: float32 [%u, %zu]", signature.chunk_length, signature.joints.size());
@@ -202,6 +218,16 @@ Json json_of(const Input& input) {
   json.set("dtype", dtype_of(input));
   json.set("shape", input.shape);
   json.set_or_null("format", format_of(input));
+  const auto if_image = [&](std::int64_t pixels) {
+    return input.kind == InputKind::Image ? std::optional<std::uint64_t>(pixels) : std::nullopt;
+  };
+  json.set("width", if_image(input.shape[1]));
+  json.set("height", if_image(frame_height(input.format, input.shape[0])));
+  if (input.names.empty()) {
+    json.set_or_null("names", "");
+  } else {
+    json.set("names", std::vector<std::string>(input.names.begin(), input.names.end()));
+  }
   json.set("history", input.history);
   return json;
 }

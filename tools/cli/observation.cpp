@@ -3,6 +3,8 @@
 #include <functional>
 #include <numeric>
 
+#include "tools/frame.h"
+
 namespace actuon::cli {
 
 Observation::Observation(std::span<const actuon_feature> inputs)
@@ -17,12 +19,9 @@ Observation::Observation(std::span<const actuon_feature> inputs)
     value.input = index;
     if (input.kind == ACTUON_IMAGE) {
       storage_[index].resize(elements);
-      actuon_image& image = images_[index];
-      image.format = input.format;
-      image.height = input.shape[0];
-      image.width = input.shape[1];
-      image.planes[0] = storage_[index].data();
-      value.image = &image;
+      images_[index] = image_of_rows(input.format, input.shape[0], input.shape[1],
+                                     storage_[index].data(), input.shape[1] * input.shape[2]);
+      value.image = &images_[index];
     } else {
       storage_[index].resize(elements * sizeof(float));
       value.values = reinterpret_cast<const float*>(storage_[index].data());

@@ -5,6 +5,8 @@
 #include <cinttypes>
 #include <utility>
 
+#include "core/bundle/names.h"
+#include "core/bundle/pixels.h"
 #include "tools/compiler/constants.h"
 #include "tools/compiler/shapes.h"
 #include "tools/compiler/views.h"
@@ -27,12 +29,14 @@ Status check_feature(const Feature& feature) {
     return invalid_argument(image ? "expected a pixel format for an image, got none"
                                   : "expected no pixel format for a vector, got one");
   }
-  const int channels = feature.format == PixelFormat::Gray8 ? 1 : 3;
-  if (image && (feature.shape.rank != 3 || feature.shape[2] != channels)) {
-    return invalid_argument("expected [height, width, %d], got %s", channels,
-                            text_of(feature.shape).c_str());
+  ACTUON_TRY(image ? check_frame_shape(feature.format, feature.shape) : ok());
+  for (const std::string& name : feature.names) {
+    if (name.find('\0') != std::string::npos) {
+      return invalid_argument("expected names with no NUL character, got one after %s",
+                              name.c_str());
+    }
   }
-  return ok();
+  return check_element_names(NameList(feature.name_pointers()), feature.kind, feature.shape);
 }
 
 Pointwise expression_of(std::initializer_list<Instruction> instructions) {
@@ -52,6 +56,15 @@ Status check_arity(Opcode opcode, int arity) {
 }
 
 }  // namespace
+
+std::vector<const char*> Feature::name_pointers() const {
+  std::vector<const char*> pointers;
+  pointers.reserve(names.size());
+  for (const std::string& element : names) {
+    pointers.push_back(element.c_str());
+  }
+  return pointers;
+}
 
 Value with_shape(const Value& value, const Dims& shape) {
   return value.present() ? canonical(dense_view(value.buffer, value.type, shape)) : value;

@@ -23,6 +23,10 @@ struct Feature {
   PixelFormat format = PixelFormat::None;
   Dims shape;  ///< Of one tick.
   std::uint32_t history = 1;
+  std::vector<std::string> names;  ///< Of each element of a vector with one axis, or none.
+
+  /// Valid while `names` stays as it is.
+  std::vector<const char*> name_pointers() const;
 };
 
 /// What a chunk reads beside the features. Each buffer is a place among the graph's inputs.

@@ -170,10 +170,13 @@ class Encoder {
     return stored::CreateMethod(builder_, builder_.CreateString(method.name), steps);
   }
 
+  Offset<flatbuffers::String> encode(const char* name) { return builder_.CreateString(name); }
+
   Offset<stored::Input> encode(const Input& input) {
     const auto shape = encode(input.shape);
+    const auto names = input.names.empty() ? 0 : list<flatbuffers::String>(input.names);
     return stored::CreateInput(builder_, builder_.CreateString(input.name), byte_of(input.kind),
-                               byte_of(input.format), shape, input.buffer, input.history);
+                               byte_of(input.format), shape, input.buffer, input.history, names);
   }
 
   Offset<stored::Draw> encode(const Draw& draw) {

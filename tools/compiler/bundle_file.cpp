@@ -137,6 +137,10 @@ std::uint64_t features_required_by(const BundleContents& contents) {
   std::uint64_t features = depends_on_episode(signature) ? kEpisodeFeature : 0;
   features |= signature.prompt.present() || signature.fixed_task != nullptr ? kTaskFeature : 0;
   features |= signature.guidance.present() ? kGuidanceFeature : 0;
+  for (const Input& input : signature.inputs) {
+    const bool yuv = input.format == PixelFormat::Yuyv || input.format == PixelFormat::Nv12;
+    features |= yuv ? kYuvFeature : 0;
+  }
   for (const Method& method : contents.methods) {
     for (const Step& step : method.steps) {
       features |= has_half_operands(step) ? kHalfOperandsFeature : 0;

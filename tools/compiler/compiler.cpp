@@ -3,6 +3,7 @@
 #include <cinttypes>
 #include <utility>
 
+#include "core/bundle/names.h"
 #include "tools/compiler/bundle_file.h"
 #include "tools/compiler/constant_weights.h"
 #include "tools/compiler/passes/passes.h"
@@ -108,11 +109,15 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
     return invalid_argument("joints: expected %" PRId64 " for a chunk of %s, got %zu", chunk[1],
                             text_of(chunk).c_str(), signature.joints.size());
   }
+  const NameList joint_names(signature.joints);
+  ACTUON_TRY(joint_names.known() ? check_distinct(joint_names).within("joints") : ok());
   std::vector<Input> inputs;
+  std::vector<std::vector<const char*>> names(compiled.features.size());
   for (BufferId buffer = 0; buffer < compiled.features.size(); ++buffer) {
     const Feature& feature = compiled.features[buffer];
+    names[buffer] = feature.name_pointers();
     inputs.push_back({feature.name.c_str(), feature.kind, feature.format, feature.shape, buffer,
-                      feature.history});
+                      feature.history, names[buffer]});
   }
   const Episode& episode = compiled.episode;
   if (episode.prompt.present() == text.empty()) {

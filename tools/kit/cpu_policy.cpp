@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tools/call.h"
+#include "tools/frame.h"
 
 namespace actuon::kit {
 
@@ -36,10 +37,9 @@ Result<std::vector<float>> CpuPolicy::first_chunk(
     const Input& input = signature_->inputs[index];
     values[index].input = index;
     if (input.kind == InputKind::Image) {
-      images[index].format = static_cast<actuon_pixel_format>(input.format);
-      images[index].height = input.shape[0];
-      images[index].width = input.shape[1];
-      images[index].planes[0] = inputs[index].data();
+      images[index] =
+          image_of_rows(static_cast<actuon_pixel_format>(input.format), input.shape[0],
+                        input.shape[1], inputs[index].data(), input.shape[1] * input.shape[2]);
       values[index].image = &images[index];
     } else {
       values[index].values = reinterpret_cast<const float*>(inputs[index].data());

@@ -57,6 +57,9 @@ class ResidentObservation {
     ACTUON_TRY(device_.driver().copy_to_device(frame, image.planes[0], bytes, queue_.stream()));
     image.location = ACTUON_CUDA_MEMORY;
     image.planes[0] = std::bit_cast<const void*>(frame);
+    if (image.format == ACTUON_NV12) {
+      image.planes[1] = std::bit_cast<const void*>(frame + image.height * image.pitches[0]);
+    }
     value.image = &image;
     return ok();
   }

@@ -7,7 +7,8 @@ numbers that are not finite.
 
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,8 +21,14 @@ from actuon._signature import Draw, Feature
 # Any other subclass adds a meaning, such as a mask or a unit, that the raw bytes lack.
 _PLAIN_ARRAYS = (np.ndarray, np.memmap)
 _FLOAT32 = np.dtype(np.float32)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _CURE_FOR_CAMERA = ". A policy whose cameras are optional can be exported with --without-camera"
-_CURE_FOR_SIZE = ". A policy that resizes its frames can be exported for this size with --camera"
+_CURE_FOR_SIZE = ". The policy can be exported for this size with --camera"
+_CURE_FOR_FORMAT = ". The policy can be exported for another pixel format with --camera"
+_AXES = {
+    "yuyv": " (height, width, 2) of yuyv",
+    "nv12": " (height * 3 / 2, width, 1) of nv12",
+}
 _UINT8 = np.dtype(np.uint8)
 _LONGEST_DURATION = 1e9  # Seconds; as nanoseconds it leaves room in 64 bits for the clock.
 
@@ -66,6 +73,21 @@ def check_text(name: str, text: object) -> str:
     if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
         raise Error(f"{name}: expected text without NUL or surrogate characters, got {text!r}")
     return text
+
+
+def check_same_names(what: str, given: Collection[object], known: Sequence[str] | None) -> None:
+    """Refuses all but each of the bundle's `known` names once, in any order."""
+    if known is None:
+        raise Error(f"{what}: the bundle has no names for these; export it with --dataset")
+    counts, expected = Counter(given), set(known)
+    faults = [
+        *(f"unknown name {name!r}" for name in counts if name not in expected),
+        *(f"repeated name {name!r}" for name, count in counts.items() if count > 1),
+        *(f"missing name {name!r}" for name in known if name not in counts),
+    ]
+    if faults or len(expected) != len(known):
+        fault = ", ".join(faults) or "the names cannot be told apart"
+        raise Error(f"{what}: {fault}; the bundle has {', '.join(map(repr, known))}")
 
 
 def check_observation(observation: object, inputs: Mapping[str, Feature]) -> list[NDArray[Any]]:
@@ -118,15 +140,44 @@ def _check_draw(name: str, value: object, draw: Draw | None) -> NDArray[np.float
 
 
 def _check_input(value: object, feature: Feature) -> NDArray[Any]:
-    is_image = feature.pixel_format is not None
-    array = _check_type(feature.name, value, _UINT8 if is_image else _FLOAT32)
+    if feature.pixel_format is not None:
+        return _check_image(value, feature)
+    if isinstance(value, Mapping):
+        return _check_elements(value, feature)
+    array = _check_type(feature.name, value, _FLOAT32)
     if array.shape != feature.shape:
-        order = " (height, width, channels)" if is_image else ""
-        cure = _CURE_FOR_SIZE if is_image and array.shape[2:] == feature.shape[2:] else ""
+        raise Error(f"{feature.name}: expected shape {feature.shape}, got {array.shape}")
+    return _contiguous(array)
+
+
+def _check_elements(values: Mapping[object, object], feature: Feature) -> NDArray[np.float32]:
+    check_same_names(feature.name, list(values), feature.names)
+    elements = []
+    for name in feature.names or ():
+        value = values[name]
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise Error(f"{feature.name}: {name}: expected a number, got {_type_name(value)}")
+        if not abs(value) <= _LARGEST_FLOAT32:
+            raise Error(f"{feature.name}: {name}: expected a finite float32, got {value}")
+        elements.append(float(value))
+    return np.array(elements, np.float32)
+
+
+def _check_image(value: object, feature: Feature) -> NDArray[np.uint8]:
+    array = _check_type(feature.name, value, _UINT8)
+    # OpenCV's NV12 has no axis of channels.
+    image = array[..., None] if feature.pixel_format == "nv12" and array.ndim == 2 else array
+    if image.shape != feature.shape:
+        axes = _AXES.get(feature.pixel_format or "", " (height, width, channels)")
+        cure = ""
+        if image.shape[2:] == feature.shape[2:]:
+            cure = _CURE_FOR_SIZE
+        elif image.ndim == 2 or image.shape[2:] in ((1,), (2,), (3,)):
+            cure = _CURE_FOR_FORMAT
         raise Error(
-            f"{feature.name}: expected shape {feature.shape}{order}, got {array.shape}{cure}"
+            f"{feature.name}: expected shape {feature.shape}{axes}, got {array.shape}{cure}"
         )
-    return _packed_rows(array) if is_image else _contiguous(array)
+    return _packed_rows(image)
 
 
 def _check_type(name: str, value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -141,8 +192,9 @@ def _check_type(name: str, value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _packed_rows(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     _, width, channels = image.shape
-    pitch, *pixel_strides = image.strides
-    return image if pixel_strides == [channels, 1] and pitch >= width * channels else image.copy()
+    pitch, pixel_stride, channel_stride = image.strides
+    packed = pixel_stride == channels and (channel_stride == 1 or channels == 1)
+    return image if packed and pitch >= width * channels else image.copy()
 
 
 def _contiguous(array: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -44,12 +44,16 @@ class Builder:
         name: str,
         kind: Literal["vector", "image"],
         shape: Sequence[int],
-        format: Literal["none", "rgb8", "bgr8", "gray8"] = "none",
+        format: Literal["none", "rgb8", "bgr8", "gray8", "yuyv", "nv12"] = "none",
         history: int = 1,
+        names: Sequence[str] = (),
     ) -> Value:
         """The signature's next input: float32, or for an image uint8 [height, width, channels].
 
-        With a history, the value has the ticks as one more axis, its first.
+        The value is the camera's own bytes: "yuyv" is [height, width, 2], and "nv12" is
+        [height * 3 / 2, width, 1], the rows of Y and then those of interleaved U and V. With a
+        history, it has the ticks as one more axis, its first. `names` is empty, or has a distinct
+        one for each element of a vector with one axis.
         """
 
     def draws(self, draws: Sequence[tuple[str, Sequence[int], int]]) -> list[Value]:

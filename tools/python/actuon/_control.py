@@ -37,7 +37,7 @@ class Guards:
     pose_input: str | None = None
     """The input that holds the pose. None is "observation.state"."""
     pose_indices: Sequence[int] | None = None
-    """Where that input has each joint. None is in order."""
+    """Where that input has each joint. None is by name if both have names, and else in order."""
     max_observation_age: float | None = None
     """In seconds. `Policy.step_at` then needs a capture time."""
 

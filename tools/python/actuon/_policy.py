@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from actuon._arguments import (
 from actuon._control import FRESHNESS, Control, Counters, Sample, Step, check_control, check_time
 from actuon._cuda import CudaOptions, check_cuda
 from actuon._error import Error
+from actuon._order import Order, check_declared
 from actuon._signature import (
     Draw,
     Feature,
@@ -35,6 +36,8 @@ from actuon._signature import (
     read_guidance,
     read_joint,
 )
+
+Observation: TypeAlias = Mapping[str, NDArray[Any] | Mapping[str, float]]
 
 _BACKENDS = ("auto", "cuda", "cpu", "reference")
 
@@ -67,6 +70,11 @@ class Policy:
         control: The mode and the guards, or a settings file whose [control] and [guards] hold them.
         record: A file for a flight recording, which `actuon replay` reads.
         record_chunks: How many of the last chunks it holds.
+        joint_names: The bundle's joints in the robot's order. Actions, `joints`, the values of
+            `control`, and each vector input whose elements have these names are then in it.
+        input_names: For any vector input, its elements' names in the robot's order. With
+            `joint_names`, an input that has other names needs this, unless it comes as a mapping.
+            None says that one with no names comes in the order of training.
     """
 
     def __init__(
@@ -80,28 +88,34 @@ class Policy:
         control: Control | str | os.PathLike[str] | None = None,
         record: str | os.PathLike[str] | None = None,
         record_chunks: int = 100,
+        joint_names: Sequence[str] | None = None,
+        input_names: Mapping[str, Sequence[str] | None] | None = None,
     ) -> None:
         file = check_path(path)
         threads = check_integer("threads", threads, minimum=1, bits=32)
         timeout_ns = check_duration("timeout", timeout)
         cuda_options = check_cuda(cuda)
+        declared = check_declared(joint_names, input_names)
         control_options = check_control(control)
+        if control_options is not None:
+            named = {name: names for name, names in declared.inputs.items() if names is not None}
+            control_options = control_options.in_order(declared.joints or (), named)
         recording = None if record is None else check_path(record, "record")
         record_chunks = check_integer("record_chunks", record_chunks, minimum=1, bits=32)
         self._backend, self._backend_reason = _choose_backend(backend)
         self._session = _runtime.Session(
             file, self._backend, threads, timeout_ns, cuda_options, control_options
         )
+        self._description = self._session.describe()
+        inputs = read_features(self._description["inputs"], self._description["element_names"])
         try:
+            self._order = Order(declared, [*map(read_joint, self._description["joints"])], inputs)
             self._kept_as = self._session.record(recording, record_chunks) if recording else b""
         except Error:
             self.close()
             raise
 
-        self._description = self._session.describe()
-        self._inputs = read_features(self._description["inputs"])
         self._outputs = read_features(self._description["outputs"])
-        self._joints = tuple(map(read_joint, self._description["joints"]))
         self._draws = tuple(map(read_draw, self._description["draws"]))
         self._formats = [pixel_format for _, _, _, pixel_format in self._description["inputs"]]
 
@@ -120,25 +134,26 @@ class Policy:
 
     def step(
         self,
-        observation: Mapping[str, NDArray[Any]],
+        observation: Observation,
         noise: Sequence[NDArray[Any]] | None = None,
     ) -> NDArray[np.float32]:
         """One tick, like LeRobot's `select_action`. Returns [joints], in robot units.
 
         Args:
-            observation: Each of `inputs` by name: uint8 HWC images and float32 vectors.
+            observation: Each of `inputs` by name: uint8 HWC images and float32 vectors. A vector
+                whose elements have names may be a mapping from those to numbers.
             noise: The arrays that LeRobot would draw during this call, in place of our own:
                 those of `draws` on a tick that computes a chunk, and otherwise none.
         """
-        inputs = check_observation(observation, self._inputs)
-        action = np.empty(len(self._joints), np.float32)
+        inputs = self._inputs_of(observation)
+        action = np.empty(len(self.joints), np.float32)
         self._session.step(inputs, self._formats, check_noise(noise, self._draws), action)
-        return action
+        return self._order.actions_from_bundle(action)
 
     def step_at(
         self,
         tick: int,
-        observation: Mapping[str, NDArray[Any]],
+        observation: Observation,
         noise: Sequence[NDArray[Any]] | None = None,
         *,
         now_ns: int | None = None,
@@ -155,8 +170,8 @@ class Policy:
             capture_time_ns: Of the oldest part of the observation, on the same clock.
         """
         tick = check_integer("tick", tick, minimum=0, bits=63)
-        inputs = check_observation(observation, self._inputs)
-        action = np.empty(len(self._joints), np.float32)
+        inputs = self._inputs_of(observation)
+        action = np.empty(len(self.joints), np.float32)
         freshness, started, handed_over, clamped, remaining = self._session.step_at(
             tick,
             check_time("now_ns", now_ns),
@@ -166,14 +181,15 @@ class Policy:
             check_noise(noise, self._draws),
             action,
         )
-        emitted = action if freshness else None
+        emitted = self._order.actions_from_bundle(action) if freshness else None
         return Step(emitted, FRESHNESS[freshness], started, handed_over, clamped, remaining)
 
     def sample(self, now_ns: int | None = None) -> Sample:
         """For a faster thread: the action at this time, between those of the last two steps."""
-        action = np.empty(len(self._joints), np.float32)
+        action = np.empty(len(self.joints), np.float32)
         freshness = self._session.sample(check_time("now_ns", now_ns), action)
-        return Sample(action if freshness else None, FRESHNESS[freshness])
+        emitted = self._order.actions_from_bundle(action) if freshness else None
+        return Sample(emitted, FRESHNESS[freshness])
 
     def counters(self) -> Counters:
         """Misses, clamps and the latency of chunks, since the policy opened."""
@@ -181,7 +197,7 @@ class Policy:
 
     def predict_chunk(
         self,
-        observation: Mapping[str, NDArray[Any]],
+        observation: Observation,
         noise: Sequence[NDArray[Any]] | None = None,
         previous: NDArray[np.float32] | None = None,
         delay: int = 0,
@@ -195,13 +211,18 @@ class Policy:
                 from this chunk's first tick on.
             delay: For real-time chunking, the ticks until this chunk takes over.
         """
-        inputs = check_observation(observation, self._inputs)
-        previous = check_previous(previous, len(self._joints))
+        inputs = self._inputs_of(observation)
+        previous = check_previous(previous, len(self.joints))
+        previous = None if previous is None else self._order.actions_to_bundle(previous)
         delay = check_integer("delay", delay, minimum=0, bits=64)
-        chunk = np.empty((self.chunk_length, len(self._joints)), np.float32)
+        chunk = np.empty((self.chunk_length, len(self.joints)), np.float32)
         draws = check_noise(noise, self._draws)
         self._session.predict_chunk(inputs, self._formats, draws, previous, delay, chunk)
-        return chunk
+        return self._order.actions_from_bundle(chunk)
+
+    def _inputs_of(self, observation: Observation) -> list[NDArray[Any]]:
+        arrays = check_observation(observation, self.inputs)
+        return self._order.inputs_to_bundle(observation, arrays)
 
     def verify(self, *, close: bool = False) -> Report:
         """Replays the bundle's test cases on this backend, and raises if one fails.
@@ -290,7 +311,7 @@ class Policy:
     @property
     def inputs(self) -> Mapping[str, Feature]:
         """What an observation holds."""
-        return self._inputs
+        return self._order.inputs
 
     @property
     def outputs(self) -> Mapping[str, Feature]:
@@ -300,7 +321,7 @@ class Policy:
     @property
     def joints(self) -> tuple[Joint, ...]:
         """The elements of an action, in order."""
-        return self._joints
+        return self._order.joints
 
     @property
     def history(self) -> int:

@@ -1,6 +1,6 @@
 """The C API, for `actuon.Policy` alone. Integer codes are the enumerations of actuon.h."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -24,6 +24,7 @@ class Description(TypedDict):
     chunk_length: int
     actions_per_chunk: int
     inputs: list[FeatureFields]
+    element_names: list[list[str]]  # For each input; empty if it has none.
     outputs: list[FeatureFields]
     joints: list[JointFields]
     history: int
@@ -81,6 +82,8 @@ class Control:
     ) -> Control: ...
     @staticmethod
     def read(path: bytes, /) -> Control: ...
+    def in_order(self, joints: Sequence[str], inputs: Mapping[str, Sequence[str]], /) -> Control:
+        """The same values, read in these orders of the joints (unless empty) and of the pose."""
 
 class Session:
     """A model, one policy and its tick.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 # Indexed by the enumerations of actuon.h.
 _DTYPES = ("float32", "float16", "bfloat16", "uint8", "int32")
-_PIXEL_FORMATS = (None, "rgb8", "bgr8", "gray8")
+_PIXEL_FORMATS = (None, "rgb8", "bgr8", "gray8", "yuyv", "nv12")
 _JOINT_KINDS = (None, "position", "velocity")
 _DISTRIBUTIONS = ("uniform", "normal", "exponential", "integer")
 GUIDANCE_SCHEDULES = (None, "zeros", "ones", "linear", "exp")
@@ -25,10 +26,12 @@ class Feature:
 
     name: str
     shape: tuple[int, ...]
-    """An image's is (height, width, channels)."""
+    """An image's is (height, width, channels), but NV12's is (height * 3 // 2, width, 1)."""
     dtype: str
     pixel_format: str | None
-    """One of "rgb8", "bgr8" and "gray8", or None if this is not an image."""
+    """One of "rgb8", "bgr8", "gray8", "yuyv" and "nv12", or None if this is not an image."""
+    names: tuple[str, ...] | None = None
+    """Of each element of a vector input, in order, or None if the bundle does not know."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,16 @@ def read_draw(fields: DrawFields) -> Draw:
     return Draw(_DISTRIBUTIONS[distribution], tuple(shape), bound or None)
 
 
-def read_features(fields: Iterable[FeatureFields]) -> Mapping[str, Feature]:
+def read_features(
+    fields: Iterable[FeatureFields], element_names: Iterable[Sequence[str]] = ()
+) -> Mapping[str, Feature]:
     features = {
-        name: Feature(name, tuple(shape), _DTYPES[dtype], _PIXEL_FORMATS[pixel_format])
-        for name, shape, dtype, pixel_format in fields
+        name: Feature(
+            name, tuple(shape), _DTYPES[dtype], _PIXEL_FORMATS[pixel_format], tuple(names) or None
+        )
+        for (name, shape, dtype, pixel_format), names in zip(
+            fields, itertools.chain(element_names, itertools.repeat(())), strict=False
+        )
     }
     return MappingProxyType(features)
 

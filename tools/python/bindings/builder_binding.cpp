@@ -11,7 +11,7 @@ using Array = nb::ndarray<nb::ro, nb::device::cpu>;
 constexpr Names kFloatTypes{"fp32", "fp16", "bf16"};
 constexpr Names kWeightFormats{"float", "int8"};
 constexpr Names kInputKinds{"vector", "image"};
-constexpr Names kPixelFormats{"none", "rgb8", "bgr8", "gray8"};
+constexpr Names kPixelFormats{"none", "rgb8", "bgr8", "gray8", "yuyv", "nv12"};
 constexpr Names kBinaryOpcodes{"add", "subtract", "multiply", "divide", "maximum", "minimum"};
 constexpr Names kUnaryOpcodes{"negate",  "abs",   "exp",  "log",       "sqrt", "tanh",
                               "sigmoid", "relu",  "gelu", "gelu_tanh", "silu", "mish",
@@ -140,12 +140,12 @@ void bind_tensors(nb::class_<Session>& builder) {
   builder.def(
       "input",
       [](Session& self, const std::string& name, const std::string& kind, const Sizes& shape,
-         const std::string& format, std::uint32_t history) {
+         const std::string& format, std::uint32_t history, const std::vector<std::string>& names) {
         return self.give(self->input({name, parse<InputKind>("kind", kind, kInputKinds),
                                       parse<PixelFormat>("format", format, kPixelFormats),
-                                      dims_of(shape), history}));
+                                      dims_of(shape), history, names}));
       },
-      "name"_a, "kind"_a, "shape"_a, "format"_a = "none", "history"_a = 1);
+      "name"_a, "kind"_a, "shape"_a, "format"_a = "none", "history"_a = 1, "names"_a = nb::tuple());
   builder.def(
       "constant",
       [](Session& self, const Array& array) {

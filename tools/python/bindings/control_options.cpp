@@ -1,5 +1,6 @@
 #include "tools/python/bindings/control_options.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -56,12 +57,59 @@ Control read_control(const nb::bytes& path) {
   return {{options, actuon_control_free}};
 }
 
+using Order = std::vector<std::string>;
+
+std::vector<const char*> pointers_to(const Order& names) {
+  std::vector<const char*> pointers;
+  pointers.reserve(names.size());
+  for (const std::string& name : names) {
+    pointers.push_back(name.c_str());
+  }
+  return pointers;
+}
+
+/// Other options, with the orders in which their arrays have the joints and the pose.
+class OrderedControl : public actuon_control {
+ public:
+  OrderedControl(const Control& base, Order joints, const std::map<std::string, Order>& inputs)
+      : actuon_control(*base.options), base_(base), guards_(*guards), joints_(std::move(joints)) {
+    const auto pose =
+        inputs.find(guards_.pose_input != nullptr ? guards_.pose_input : "observation.state");
+    if (pose != inputs.end()) {
+      pose_ = pose->second;
+    }
+    joint_pointers_ = pointers_to(joints_);
+    pose_pointers_ = pointers_to(pose_);
+    joint_names = joints_.empty() ? nullptr : joint_pointers_.data();
+    joint_name_count = joints_.size();
+    guards_.pose_names = pose_.empty() ? nullptr : pose_pointers_.data();
+    guards_.pose_name_count = pose_.size();
+    guards = &guards_;
+  }
+  OrderedControl(const OrderedControl&) = delete;
+  OrderedControl& operator=(const OrderedControl&) = delete;
+
+ private:
+  Control base_;
+  actuon_guards guards_;
+  Order joints_;
+  Order pose_;
+  std::vector<const char*> joint_pointers_;
+  std::vector<const char*> pose_pointers_;
+};
+
+Control in_order(const Control& control, const Order& joints,
+                 const std::map<std::string, Order>& inputs) {
+  return {std::make_shared<OrderedControl>(control, joints, inputs)};
+}
+
 }  // namespace
 
 void define_control(nb::module_& module) {
   nb::class_<Control>(module, "Control")
       .def_static("make", make_control)
-      .def_static("read", read_control);
+      .def_static("read", read_control)
+      .def("in_order", in_order);
 }
 
 }  // namespace actuon::python

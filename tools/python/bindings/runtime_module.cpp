@@ -17,6 +17,7 @@
 
 #include "actuon.h"
 #include "core/settings/settings.h"
+#include "tools/frame.h"
 #include "tools/python/bindings/control_options.h"
 #include "tools/python/bindings/session.h"
 
@@ -128,6 +129,26 @@ nb::list describe_features(const actuon_model* model, Getter getter, std::size_t
   return features;
 }
 
+/// For each input, the names of its elements, or none.
+nb::list describe_element_names(const actuon_model* model, std::size_t count) {
+  nb::list inputs;
+  for (std::size_t index = 0; index < count; ++index) {
+    auto input = ACTUON_INIT(actuon_feature);
+    checked(actuon_model_input, model, index, &input);
+    nb::list names;
+    for (std::int64_t element = 0; input.rank == 1 && element < input.shape[0]; ++element) {
+      const char* name = nullptr;
+      checked(actuon_model_element_name, model, index, element, &name);
+      if (*name == '\0') {
+        break;
+      }
+      names.append(to_text(name));
+    }
+    inputs.append(names);
+  }
+  return inputs;
+}
+
 nb::list describe_joints(const actuon_model* model, std::size_t count) {
   nb::list joints;
   for (std::size_t index = 0; index < count; ++index) {
@@ -186,6 +207,7 @@ nb::dict describe(Session& session) {
   description["chunk_length"] = info.chunk_length;
   description["actions_per_chunk"] = info.actions_per_chunk;
   description["inputs"] = describe_features(model, actuon_model_input, info.input_count);
+  description["element_names"] = describe_element_names(model, info.input_count);
   description["outputs"] = describe_features(model, actuon_model_output, info.output_count);
   description["joints"] = describe_joints(model, info.joint_count);
   description["history"] = info.history;
@@ -239,13 +261,9 @@ class Observation {
       value.value_count = array.size();
       return;
     }
-    actuon_image& image = images_[index];
-    image.format = format;
-    image.height = array.shape(0);
-    image.width = array.shape(1);
-    image.planes[0] = array.data();
-    image.pitches[0] = array.stride(0);
-    value.image = &image;
+    images_[index] = image_of_rows(format, array.shape_ptr()[0], array.shape_ptr()[1], array.data(),
+                                   array.stride(0));
+    value.image = &images_[index];
   }
 
   std::vector<actuon_image> images_;
