@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from actuon.export.loops import Drawn, Instruction, Pick, unroll
 from actuon.export.markers import marking
 from actuon.export.mutation import remove_mutation
 from actuon.export.operators import PRODUCTS, SHAPE_READERS
+from actuon.export.operators.composites import Decompositions, decomposed
 from actuon.export.packed import LOOKUPS
 from actuon.export.parameters import identity, traceable
 from actuon.export.products import SpellingOutProducts
@@ -173,12 +175,15 @@ class _Converted:
 
 
 def capture(
-    module: nn.Module, inputs: Sequence[Tensor], carried: Mapping[str, Sequence[int]] | None = None
+    module: nn.Module,
+    inputs: Sequence[Tensor],
+    carried: Mapping[str, Sequence[int]] | None = None,
+    decompositions: Decompositions | None = None,
 ) -> Trace:
     """Traces a module that returns one tensor. Every shape is fixed to that of `inputs`.
 
     With the shapes of `carried` tensors, it takes those after the inputs, and returns their next
-    values after its result.
+    values after its result. `decompositions` replace operators, at the cost of a second trace.
     """
     carried = carried or {}
     examples = (*inputs, *(torch.zeros(tuple(shape)) for shape in carried.values()))
@@ -186,6 +191,7 @@ def capture(
         # The recorder of sources goes last, to see each random call before it is replaced.
         with (
             torch.no_grad(),
+            _leaving_no_mode(),
             traceable(module) as packed,
             marking() as marks,
             above_the_tracer(module, _SkippingIdleGradSwitches()),
@@ -196,6 +202,8 @@ def capture(
         ):
             program = torch.export.export(module, examples, strict=False)
         program = remove_mutation(program)
+        if decompositions and any(node.target in decompositions for node in program.graph.nodes):
+            program = decomposed(program, decompositions)
 
     result, *afters = _results(program, 1 + len(carried))
     stored = program.state_dict | program.constants
@@ -217,6 +225,17 @@ def capture(
         carried=list(map(Carried, carried, traced_inputs[len(inputs) :], afters)),
         draws=marks.draws,
     )
+
+
+@contextmanager
+def _leaving_no_mode() -> Iterator[None]:
+    """When a trace fails, PyTorch skips the hooks that leave our modes, and its own stay active."""
+    depth = torch._C._len_torch_function_stack()
+    try:
+        yield
+    finally:
+        while torch._C._len_torch_function_stack() > depth:
+            torch._C._pop_torch_function_stack()
 
 
 class _SkippingIdleGradSwitches(TorchFunctionMode):
