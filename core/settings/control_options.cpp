@@ -30,6 +30,11 @@ ControlView::ControlView(ControlOptions options)
   guidance_schedule = options_.guidance_schedule;
   guidance_horizon = options_.guidance_horizon;
   max_guidance_weight = options_.max_guidance_weight;
+  for (const std::string& name : options_.joint_names) {
+    joint_names_.push_back(name.c_str());
+  }
+  joint_names = joint_names_.empty() ? nullptr : joint_names_.data();
+  joint_name_count = joint_names_.size();
 }
 
 }  // namespace actuon

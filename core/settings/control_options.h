@@ -32,6 +32,8 @@ struct ControlOptions {
   std::uint32_t lead_ticks = 0;
   std::uint32_t max_hold_ticks = 0;
   double fps = 0;  ///< 0 for the bundle's frame rate.
+  /// The order of every `JointValues` here, or none for the bundle's.
+  std::vector<std::string> joint_names;
   JointValues<actuon_joint_kind> joint_kinds;
   actuon_switch real_time_chunking = ACTUON_AUTOMATIC;
   actuon_guidance_schedule guidance_schedule = ACTUON_SCHEDULE_DEFAULT;
@@ -56,6 +58,7 @@ class ControlView : public actuon_control {
  private:
   const ControlOptions options_;
   actuon_guards guards_;
+  std::vector<const char*> joint_names_;
 };
 
 }  // namespace actuon

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/settings/joint_values.h"
+
 namespace actuon {
 namespace {
 
@@ -13,15 +15,13 @@ Result<float> bound(const toml::key& key, const toml::node& node) {
   if (std::isinf(value) || std::fabs(value) <= std::numeric_limits<float>::max()) {
     return static_cast<float>(value);
   }
-  return wrong_value(key, node, "a number that float32 can hold, or inf");
+  return wrong_plain_value(key, node, "a number that float32 can hold, or inf");
 }
 
 Result<actuon_joint_kind> joint_kind(const toml::key& key, const toml::node& node) {
-  const std::string_view name = node.value_or(std::string_view());
-  if (name == "position" || name == "velocity") {
-    return name == "position" ? ACTUON_JOINT_POSITION : ACTUON_JOINT_VELOCITY;
-  }
-  return wrong_value(key, node, R"("position" or "velocity")");
+  constexpr std::string_view kNames[] = {"position", "velocity"};
+  ACTUON_ASSIGN(const std::size_t index, choice(key, node, kNames));
+  return index == 0 ? ACTUON_JOINT_POSITION : ACTUON_JOINT_VELOCITY;
 }
 
 Result<std::uint32_t> pose_index(const toml::key& key, const toml::node& node) {
@@ -29,38 +29,19 @@ Result<std::uint32_t> pose_index(const toml::key& key, const toml::node& node) {
   return static_cast<std::uint32_t>(index);
 }
 
-template <typename Value>
-Result<JointValues<Value>> per_joint(const toml::key& key, const toml::node& node,
-                                     Result<Value> (*read)(const toml::key&, const toml::node&)) {
-  if (!node.is_array()) {
-    ACTUON_ASSIGN(const Value value, read(key, node));
-    return JointValues<Value>{{value}, /*for_all=*/true};
-  }
-  if (node.as_array()->empty()) {
-    return wrong_value(key, node, "a value for each joint");
-  }
-  JointValues<Value> joints;
-  for (const toml::node& element : *node.as_array()) {
-    ACTUON_ASSIGN(joints.values.emplace_back(), read(key, element));
-  }
-  return joints;
-}
-
 Result<double> fps(const toml::key& key, const toml::node& node) {
   const double value = number_of(node);
   if (value >= ControlOptions::kMinFps && value <= ControlOptions::kMaxFps) {
     return value;
   }
-  return wrong_value(key, node, "ticks per second, from 0.001 to 100000");
+  return wrong_plain_value(key, node, "ticks per second, from 0.001 to 100000");
 }
 
 Result<actuon_guidance_schedule> guidance_schedule(const toml::key& key, const toml::node& node) {
-  for (std::size_t index = 0; index < kGuidanceScheduleNames.size(); ++index) {
-    if (node.value_or(std::string_view()) == kGuidanceScheduleNames[index]) {
-      return static_cast<actuon_guidance_schedule>(ACTUON_SCHEDULE_ZEROS + index);
-    }
-  }
-  return wrong_value(key, node, R"("zeros", "ones", "linear" or "exp")");
+  const std::vector<std::string_view> names(kGuidanceScheduleNames.begin(),
+                                            kGuidanceScheduleNames.end());
+  ACTUON_ASSIGN(const std::size_t index, choice(key, node, names));
+  return static_cast<actuon_guidance_schedule>(ACTUON_SCHEDULE_ZEROS + index);
 }
 
 Result<float> guidance_weight(const toml::key& key, const toml::node& node) {
@@ -68,7 +49,7 @@ Result<float> guidance_weight(const toml::key& key, const toml::node& node) {
   if (value >= std::numeric_limits<float>::min() && value <= std::numeric_limits<float>::max()) {
     return static_cast<float>(value);
   }
-  return wrong_value(key, node, "a positive number that float32 can hold");
+  return wrong_plain_value(key, node, "a positive number that float32 can hold");
 }
 
 Status read_control(const toml::key& key, const toml::node& node, ControlOptions& options) {
@@ -81,7 +62,7 @@ Status read_control(const toml::key& key, const toml::node& node, ControlOptions
   } else if (key == "fps") {
     ACTUON_ASSIGN(options.fps, fps(key, node));
   } else if (key == "joint_kinds") {
-    ACTUON_ASSIGN(options.joint_kinds, per_joint(key, node, joint_kind));
+    ACTUON_ASSIGN(options.joint_kinds, per_joint(key, node, joint_kind, options));
   } else if (key == "real_time_chunking") {
     ACTUON_ASSIGN(const bool on, boolean(key, node));
     options.real_time_chunking = on ? ACTUON_ON : ACTUON_OFF;
@@ -92,34 +73,29 @@ Status read_control(const toml::key& key, const toml::node& node, ControlOptions
   } else if (key == "max_guidance_weight") {
     ACTUON_ASSIGN(options.max_guidance_weight, guidance_weight(key, node));
   } else {
-    return unknown_key(
-        key,
-        "asynchronous, lead_ticks, max_hold_ticks, fps, joint_kinds, real_time_chunking, "
-        "guidance_schedule, guidance_horizon or max_guidance_weight under [control]");
+    return unknown_setting("control", key);
   }
   return ok();
 }
 
 Status read_guard(const toml::key& key, const toml::node& node, ControlOptions& options) {
   if (key == "minimum") {
-    ACTUON_ASSIGN(options.minimum, per_joint(key, node, bound));
+    ACTUON_ASSIGN(options.minimum, per_joint(key, node, bound, options));
   } else if (key == "maximum") {
-    ACTUON_ASSIGN(options.maximum, per_joint(key, node, bound));
+    ACTUON_ASSIGN(options.maximum, per_joint(key, node, bound, options));
   } else if (key == "max_change") {
-    ACTUON_ASSIGN(options.max_change, per_joint(key, node, bound));
+    ACTUON_ASSIGN(options.max_change, per_joint(key, node, bound, options));
   } else if (key == "pose_input") {
     ACTUON_ASSIGN(options.pose_input, text(key, node, "the name of an input"));
   } else if (key == "pose_indices") {
     if (!node.is_array()) {
       return wrong_value(key, node, "an array");
     }
-    ACTUON_ASSIGN(options.pose_indices, per_joint(key, node, pose_index));
+    ACTUON_ASSIGN(options.pose_indices, per_joint(key, node, pose_index, options));
   } else if (key == "max_observation_age_ms") {
     ACTUON_ASSIGN(options.max_observation_age_ns, milliseconds_as_ns(key, node));
   } else {
-    return unknown_key(key,
-                       "minimum, maximum, max_change, pose_input, pose_indices or "
-                       "max_observation_age_ms under [guards]");
+    return unknown_setting("guards", key);
   }
   return ok();
 }

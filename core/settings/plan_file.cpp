@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <cstdio>
 #include <deque>
 #include <vector>
 
@@ -15,10 +14,11 @@ namespace {
 constexpr std::uint64_t kFormat = 1;
 constexpr std::size_t kMaxFileBytes = 16 << 20;
 
-constexpr const char* kKeys[] = {
+constexpr std::string_view kKeys[] = {
     "format",         "content_id",       "device",        "architecture", "multiprocessors",
     "driver_version", "cublaslt_version", "cudnn_version", "tf32",         "workspace_bytes",
     "steps"};
+constexpr std::string_view kChoiceKeys[] = {"step", "candidate"};
 
 constexpr std::pair<const char*, std::uint32_t actuon_plan::*> kNumbers[] = {
     {"architecture", &actuon_plan::architecture},
@@ -40,11 +40,11 @@ class PlanFile : public actuon_plan {
     for (const auto& [key, node] : table) {
       ACTUON_TRY(read_key(key, node));
     }
-    for (const char* key : kKeys) {
+    for (const std::string_view key : kKeys) {
       if (!table.contains(key)) {
         return invalid_argument("line %" PRIu32
                                 ": the plan ends without \"%s\"; run `actuon tune` again",
-                                table.source().end.line, key);
+                                table.source().end.line, std::string(key).c_str());
       }
     }
     choices = choices_.data();
@@ -57,10 +57,16 @@ class PlanFile : public actuon_plan {
   static Status check_format(const toml::table& table) {
     const auto entry = table.find("format");
     if (entry == table.end()) {
+      for (const auto& [key, node] : table) {
+        if (nearest(key.str(), kKeys) == "format") {
+          return unknown_key(key, kKeys);
+        }
+      }
       return invalid_argument("expected a plan from `actuon tune`, got a file without \"format\"");
     }
     if (number_of(entry->second) != kFormat) {
-      return wrong_value(entry->first, entry->second, "1, which this version of Actuon reads");
+      return wrong_plain_value(entry->first, entry->second,
+                               "1, which this version of Actuon reads");
     }
     return ok();
   }
@@ -83,7 +89,7 @@ class PlanFile : public actuon_plan {
     } else if (key == "steps") {
       return read_choices(key, node);
     } else if (key != "format") {
-      return unknown_key(key, "only those that `actuon tune` writes");
+      return unknown_key(key, kKeys);
     }
     return ok();
   }
@@ -101,9 +107,12 @@ class PlanFile : public actuon_plan {
   Status read_choice(const toml::node& entry) {
     actuon_choice choice{.size = sizeof(choice), .line = entry.source().begin.line};
     const toml::table* table = entry.as_table();
-    if (table == nullptr || !table->contains("step") || !table->contains("candidate")) {
+    const auto incomplete = [&] {
       return invalid_argument("line %" PRIu32 ": expected { step = N, candidate = \"NAME\" }",
                               choice.line);
+    };
+    if (table == nullptr) {
+      return incomplete();
     }
     for (const auto& [key, node] : *table) {
       if (key == "step") {
@@ -111,8 +120,11 @@ class PlanFile : public actuon_plan {
       } else if (key == "candidate") {
         ACTUON_ASSIGN(choice.candidate, keep_text(key, node, "a candidate's name"));
       } else {
-        return unknown_key(key, "step or candidate");
+        return unknown_key(key, kChoiceKeys);
       }
+    }
+    if (table->size() != std::size(kChoiceKeys)) {
+      return incomplete();
     }
     choices_.push_back(choice);
     return ok();
@@ -129,20 +141,6 @@ class PlanFile : public actuon_plan {
   std::deque<std::string> texts_;
   std::vector<actuon_choice> choices_;
 };
-
-std::string in_quotes(std::string_view value) {
-  std::string result = "\"";
-  for (const unsigned char character : value) {
-    if (character < ' ' || character == '"' || character == '\\' || character == 0x7f) {
-      char escape[8];
-      std::snprintf(escape, sizeof escape, "\\u%04x", character);
-      result += escape;
-    } else {
-      result += static_cast<char>(character);
-    }
-  }
-  return result + '"';
-}
 
 }  // namespace
 

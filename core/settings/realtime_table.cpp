@@ -34,20 +34,23 @@ Result<ThreadOptions> thread_options(const toml::key& table_key, const toml::nod
     } else if (key == "priority") {
       ACTUON_ASSIGN(thread.priority, whole_number(key, node, 0, ThreadSetup::kMaxPriority));
     } else {
-      return unknown_key(key, "cpus or priority for a thread under [realtime]");
+      return unknown_setting("realtime." + std::string(table_key.str()), key);
     }
   }
   return thread;
 }
 
 Result<std::uint32_t> stream_priority(const toml::key& key, const toml::node& node) {
-  if (node.value_or(std::string_view()) == "highest") {
+  constexpr std::string_view kHighest[] = {"highest"};
+  const std::string_view name = node.value_or(std::string_view());
+  if (name == kHighest[0]) {
     return ACTUON_HIGHEST_PRIORITY;
   }
   if (const auto level = whole_number(key, node, 0, kMaxStreamPriority); level.ok()) {
     return static_cast<std::uint32_t>(level.value());
   }
-  return wrong_value(key, node, R"("highest", or levels above the default, from 0 to 100)");
+  return wrong_value(key, node, R"("highest", or levels above the default, from 0 to 100)",
+                     did_you_mean(name, kHighest));
 }
 
 }  // namespace
@@ -69,8 +72,7 @@ Result<RealtimeOptions> read_realtime_table(const toml::key& table_key, const to
     } else if (key == "motor") {
       ACTUON_ASSIGN(realtime.motor, thread_options(key, node));
     } else {
-      return unknown_key(key,
-                         "lock_memory, stream_priority, policy, workers or motor under [realtime]");
+      return unknown_setting("realtime", key);
     }
   }
   return realtime;

@@ -12,12 +12,12 @@ namespace {
 
 constexpr std::size_t kMaxFileBytes = 1 << 16;
 constexpr std::int64_t kMaxDevice = 255;
+/// By `BackendChoice`.
+constexpr std::string_view kBackendNames[] = {"auto", "cuda", "cpu", "reference"};
 
 Result<BackendChoice> backend(const toml::key& key, const toml::node& node) {
-  if (const auto choice = backend_choice_named(node.value_or(std::string_view()))) {
-    return *choice;
-  }
-  return wrong_value(key, node, R"("auto", "cuda", "cpu" or "reference")");
+  ACTUON_ASSIGN(const std::size_t index, choice(key, node, kBackendNames));
+  return static_cast<BackendChoice>(index);
 }
 
 Result<MemoryBudget> memory_budget(const toml::key& table_key, const toml::node& table) {
@@ -33,7 +33,7 @@ Result<MemoryBudget> memory_budget(const toml::key& table_key, const toml::node&
     } else if (key == "device_bytes") {
       ACTUON_ASSIGN(budget.device, whole_number(key, node, 1, kMaxBytes));
     } else {
-      return unknown_key(key, "host_bytes, pinned_bytes or device_bytes under [memory_budget]");
+      return unknown_setting("memory_budget", key);
     }
   }
   return budget;
@@ -43,6 +43,13 @@ Result<MemoryBudget> memory_budget(const toml::key& table_key, const toml::node&
 Result<std::string> path_beside(const toml::key& key, const toml::node& node,
                                 const std::string& settings_path) {
   ACTUON_ASSIGN(const std::string path, text(key, node, "a path"));
+  if (path.starts_with("~/")) {
+    return wrong_value(key, node, "a path without ~, which only a shell expands");
+  }
+  // TOML reads "logs\robot" with a carriage return in it, which Linux would take as a file's name.
+  if (std::ranges::any_of(path, [](unsigned char byte) { return byte < ' ' || byte == '\\'; })) {
+    return wrong_value(key, node, "a path with / between its folders, and no \\");
+  }
   return (std::filesystem::path(settings_path).parent_path() / path).string();
 }
 
@@ -66,8 +73,7 @@ Result<CudaOptions> cuda_options(const toml::key& table_key, const toml::node& t
     } else if (key == "ignore_stale_plan") {
       ACTUON_ASSIGN(cuda.ignore_stale_plan, boolean(key, node));
     } else {
-      return unknown_key(
-          key, "tf32, libraries, overlap, workspace_bytes, plan or ignore_stale_plan under [cuda]");
+      return unknown_setting("cuda", key);
     }
   }
   return cuda;
@@ -85,7 +91,7 @@ Result<RecorderOptions> recorder_options(const toml::key& table_key, const toml:
     } else if (key == "chunks") {
       ACTUON_ASSIGN(recorder.chunks, whole_number(key, node, 1, RecorderOptions::kMaxChunks));
     } else {
-      return unknown_key(key, "path or chunks under [recorder]");
+      return unknown_setting("recorder", key);
     }
   }
   return recorder;
@@ -113,10 +119,10 @@ Status read_into(Settings& settings, const std::string& path) {
     } else if (key == "realtime") {
       ACTUON_ASSIGN(settings.realtime, read_realtime_table(key, node));
     } else {
-      return unknown_key(
-          key,
-          "backend, threads, device, timeout_ms, [memory_budget], [cuda], [control], [guards], "
-          "[recorder] or [realtime]");
+      return unknown_setting("", key);
+    }
+    if (node.is_table()) {
+      settings.tables.emplace_back(key.str());
     }
   }
   return ok();
@@ -125,18 +131,11 @@ Status read_into(Settings& settings, const std::string& path) {
 }  // namespace
 
 std::optional<BackendChoice> backend_choice_named(std::string_view name) {
-  constexpr std::pair<std::string_view, BackendChoice> kChoices[] = {
-      {"auto", BackendChoice::Auto},
-      {"cuda", BackendChoice::Cuda},
-      {"cpu", BackendChoice::Cpu},
-      {"reference", BackendChoice::Reference},
-  };
-  for (const auto& [spelling, choice] : kChoices) {
-    if (spelling == name) {
-      return choice;
-    }
+  const std::string_view* found = std::ranges::find(kBackendNames, name);
+  if (found == std::end(kBackendNames)) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return static_cast<BackendChoice>(found - kBackendNames);
 }
 
 void CudaOptions::apply_to(actuon_options& options) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "actuon.h"
 #include "core/settings/control_options.h"
@@ -57,6 +58,7 @@ struct Settings {
   std::optional<ControlOptions> control;  ///< Set if there is a [control] or a [guards].
   RecorderOptions recorder;
   std::optional<RealtimeOptions> realtime;
+  std::vector<std::string> tables;  ///< The names of those that the file has.
 };
 
 /// A key that the file leaves out keeps its default. A syntax error, an unknown key or a wrong

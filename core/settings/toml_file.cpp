@@ -1,9 +1,13 @@
 #include "core/settings/toml_file.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>
+#include <vector>
 
+#include "core/settings/key_advice.h"
+#include "core/settings/syntax_advice.h"
 #include "platform/file.h"
 
 namespace actuon {
@@ -21,12 +25,16 @@ Result<std::string> read_text(const std::string& path, std::size_t most_bytes, c
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return invalid_argument("expected UTF-8, got UTF-16; save the file as UTF-8");
   }
+  if (text.find('\0') != std::string::npos) {
+    return invalid_argument("expected %s in UTF-8, got zero bytes, as in UTF-16 or a binary file",
+                            what);
+  }
   return text;
 }
 
 std::string describe(const toml::node& node) {
   if (const auto* text = node.as_string()) {
-    return "the string \"" + text->get() + "\"";
+    return "the string " + in_quotes(text->get());
   }
   if (const auto* flag = node.as_boolean()) {
     return flag->get() ? "true" : "false";
@@ -48,26 +56,56 @@ std::string describe(const toml::node& node) {
   return "a date or time";
 }
 
+/// For a string that would be a number or a boolean without its quotes.
+std::string unquoting_advice(const toml::node& node) {
+  const std::string bare = lower_case(node.value_or(std::string_view()));
+  const toml::parse_result parsed = toml::parse("value = " + bare);
+  const bool is_plain = parsed && (parsed["value"].is_number() || parsed["value"].is_boolean());
+  return is_plain ? "; write " + bare + ", without quotes" : "";
+}
+
+Status refuse_key(const toml::key& key, const std::string& advice) {
+  return invalid_argument("line %" PRIu32 ": unknown key %s%s", key.source().begin.line,
+                          in_quotes(key.str()).c_str(), advice.c_str());
+}
+
 }  // namespace
 
 Result<toml::table> read_toml(const std::string& path, std::size_t most_bytes, const char* what) {
   ACTUON_ASSIGN(const std::string content, read_text(path, most_bytes, what));
   toml::parse_result parsed = toml::parse(content);
   if (parsed.failed()) {
-    return invalid_argument("line %" PRIu32 ": %s", parsed.error().source().begin.line,
-                            std::string(parsed.error().description()).c_str());
+    const toml::source_position place = parsed.error().source().begin;
+    const std::string description(parsed.error().description());
+    return invalid_argument(
+        "line %" PRIu32 ": %s%s", place.line, description.c_str(),
+        syntax_advice(content, {description, place.line, place.column}).c_str());
   }
   return std::move(parsed).table();
 }
 
-Status wrong_value(const toml::key& key, const toml::node& node, const std::string& expected) {
-  return invalid_argument("line %" PRIu32 ": %s: expected %s, got %s", key.source().begin.line,
-                          std::string(key.str()).c_str(), expected.c_str(), describe(node).c_str());
+Status wrong_value(const toml::key& key, const toml::node& node, const std::string& expected,
+                   const std::string& advice) {
+  // An array's element may be on a later line than its key.
+  const std::uint32_t line = std::max(key.source().begin.line, node.source().begin.line);
+  return invalid_argument("line %" PRIu32 ": %s: expected %s, got %s%s", line,
+                          std::string(key.str()).c_str(), expected.c_str(), describe(node).c_str(),
+                          advice.c_str());
 }
 
-Status unknown_key(const toml::key& key, const char* expected) {
-  return invalid_argument("line %" PRIu32 ": unknown key \"%s\"; expected %s",
-                          key.source().begin.line, std::string(key.str()).c_str(), expected);
+Status wrong_plain_value(const toml::key& key, const toml::node& node,
+                         const std::string& expected) {
+  return wrong_value(key, node, expected, unquoting_advice(node));
+}
+
+Status unknown_key(const toml::key& key, Words right_keys) {
+  const std::string question = did_you_mean(key.str(), right_keys);
+  const std::vector<std::string> keys(right_keys.begin(), right_keys.end());
+  return refuse_key(key, question.empty() ? "; expected " + listed(keys) : question);
+}
+
+Status unknown_setting(std::string_view table, const toml::key& key) {
+  return refuse_key(key, key_advice(table, key.str()));
 }
 
 double number_of(const toml::node& node) {
@@ -84,7 +122,7 @@ Result<std::uint64_t> whole_number(const toml::key& key, const toml::node& node,
       value == std::floor(value)) {
     return static_cast<std::uint64_t>(value);
   }
-  return wrong_value(
+  return wrong_plain_value(
       key, node, "a whole number from " + std::to_string(least) + " to " + std::to_string(most));
 }
 
@@ -93,14 +131,26 @@ Result<std::int64_t> milliseconds_as_ns(const toml::key& key, const toml::node& 
   if (milliseconds >= 0.001 && milliseconds <= 86'400'000) {
     return std::int64_t{std::llround(milliseconds * 1e6)};
   }
-  return wrong_value(key, node, "milliseconds, from 0.001 to 86400000");
+  return wrong_plain_value(key, node, "milliseconds, from 0.001 to 86400000");
 }
 
 Result<bool> boolean(const toml::key& key, const toml::node& node) {
   if (const auto* flag = node.as_boolean()) {
     return flag->get();
   }
-  return wrong_value(key, node, "true or false");
+  return wrong_plain_value(key, node, "true or false");
+}
+
+Result<std::size_t> choice(const toml::key& key, const toml::node& node, Words names) {
+  const std::string_view given = node.value_or(std::string_view());
+  std::vector<std::string> others;
+  for (const std::string_view name : names) {
+    if (name == given) {
+      return others.size();
+    }
+    others.push_back(in_quotes(name));
+  }
+  return wrong_value(key, node, listed(others), did_you_mean(given, names));
 }
 
 Result<std::string> text(const toml::key& key, const toml::node& node, const char* expected) {

@@ -1,11 +1,13 @@
 // The command line of the `actuon` program.
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <functional>
 #include <limits>
+#include <vector>
 
 #include "actuon.h"
 #include "tools/cli/commands.h"
@@ -86,6 +88,27 @@ void add_number(CLI::App& command, const char* flag, std::uint64_t& value, std::
 CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path,
                       const char* description) {
   return command.add_option(flag, path, description)->type_name("FILE")->check(check_path);
+}
+
+/// One file serves every subcommand, so a table that this one has no use for is no mistake.
+void mention_unused_tables(std::string_view command, const Settings& settings) {
+  // `inspect` and `doctor` play nothing, so nobody expects a table to act there.
+  const std::pair<const char*, std::vector<std::string_view>> unused_by[] = {
+      {"control", {"bench", "tune", "replay"}},
+      {"guards", {"bench", "tune", "replay"}},
+      {"recorder", {"verify", "bench", "tune", "replay"}},
+      {"realtime", {"run", "tune", "replay"}}};
+  for (const auto& [table, commands] : unused_by) {
+    if (std::ranges::count(settings.tables, table) == 0) {
+      continue;
+    }
+    if (std::ranges::count(commands, command) != 0) {
+      std::fprintf(stderr, "actuon: [%s] is not used by %s\n", table, std::string(command).c_str());
+    } else if (table == std::string_view("recorder") && settings.recorder.path.empty() &&
+               (command == "run" || command == "rollout")) {
+      std::fputs("actuon: [recorder] is not used, because it needs a path or --record\n", stderr);
+    }
+  }
 }
 
 class CommandLine {
@@ -278,6 +301,7 @@ class CommandLine {
       invocation_.settings.cuda.plan = plan_path_;
     }
     ACTUON_TRY(apply_recorder_flags(invocation_.settings.recorder));
+    mention_unused_tables(app_.get_subcommands().front()->get_name(), invocation_.settings);
     ACTUON_TRY(chosen_(invocation_));
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       return {Code::Io, "cannot write the result to standard output"};

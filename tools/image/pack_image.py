@@ -84,8 +84,11 @@ def inspect(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """As strictly as the board will: `read_text` would mend line ends that the program refuses."""
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{path}: expected UTF-8, got another encoding; save it as UTF-8") from error
     except ValueError as error:
         raise Refusal(f"{path}: {error}") from error
 
@@ -106,6 +109,8 @@ def plan_of(settings: dict[str, Any], folder: Path, content_id: str) -> dict[str
             f"[cuda] plan: expected a plain path beside or below the settings, got {path}"
         )
     planned = read_toml(folder / path).get("content_id")
+    if planned is None:
+        raise Refusal(f"{folder / path}: expected a plan from `actuon tune`, got no content_id")
     if planned != content_id and not cuda.get("ignore_stale_plan"):
         raise Refusal(f"{folder / path} is for the bundle {planned}, and this one is {content_id}")
     return {str(path): Member(folder / path)}

@@ -178,6 +178,20 @@ def test_a_plan_comes_along_if_it_is_the_bundles(pack, repository, diffusion_bun
     assert "is for the bundle 372c" in pack(bundle=diffusion_bundle, settings=settings, status=1)
 
 
+def test_a_plan_is_read_as_the_board_reads_it(pack, repository, tmp_path):
+    text = (repository / "tests/tools/tuning/released/format-1.toml").read_text()
+    tuned = repository / "tests/tools/cli/released/version-1/arm.actuon"
+
+    def pack_plan(content, status):
+        (tmp_path / "plan.toml").write_bytes(content)
+        return pack(bundle=tuned, settings='cuda.plan = "plan.toml"', status=status)
+
+    pack_plan(text.replace("\n", "\r\n").encode("utf-8-sig"), status=0)
+    assert "save it as UTF-8" in pack_plan(text.encode("utf-16"), status=1)
+    assert "line 1" in pack_plan(text.replace("\n", "\r").encode(), status=1)
+    assert "got no content_id" in pack_plan(b"", status=1)
+
+
 @pytest.mark.parametrize(
     ("flags", "settings", "message"),
     [

@@ -80,8 +80,11 @@ class OrderedControl : public actuon_control {
     }
     joint_pointers_ = pointers_to(joints_);
     pose_pointers_ = pointers_to(pose_);
-    joint_names = joints_.empty() ? nullptr : joint_pointers_.data();
-    joint_name_count = joints_.size();
+    // A file that gives its values by name has an order of its own.
+    if (joint_names == nullptr && !joints_.empty()) {
+      joint_names = joint_pointers_.data();
+      joint_name_count = joints_.size();
+    }
     guards_.pose_names = pose_.empty() ? nullptr : pose_pointers_.data();
     guards_.pose_name_count = pose_.size();
     guards = &guards_;
