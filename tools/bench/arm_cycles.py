@@ -1,7 +1,4 @@
-"""Gives llvm-mca's cycles for the inner loops of the Arm products: a model, not a measurement.
-
-./dev cross jetson-orin && python3 tools/bench/arm_cycles.py build/jetson-orin
-"""
+"""Gives llvm-mca's cycles for the inner loops of the Arm products: a model, not a measurement."""
 
 import argparse
 import re
@@ -70,7 +67,12 @@ def peak_cycles(mca: str, core: str, instruction: str, count: int) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n  ./dev cross jetson-orin\n"
+        "  python3 tools/bench/arm_cycles.py build/jetson-orin",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("build", type=Path, help="a finished build for a Jetson")
     parser.add_argument("--llvm-mca", default="llvm-mca-19", help="from LLVM 17 or later")
     arguments = parser.parse_args()

@@ -123,7 +123,12 @@ def benchmark(name: str, program: Path, options: argparse.Namespace) -> bool:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog="example:\n  ./dev bench diffusion-10 vqbet --threads 1 --rounds 5",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (standard, which is ACT)"
     )

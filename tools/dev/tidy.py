@@ -151,7 +151,12 @@ def run_job(job: Job, clang_tidy: str, build: Path, cache: Cache) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n"
+        "  python3 tools/dev/tidy.py --build build/host --cache /tmp/tidy platform/file.cpp",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--clang-tidy", default="clang-tidy", help="the program")
     parser.add_argument("--build", type=Path, required=True, help="a finished build's folder")
     parser.add_argument("--arm-build", type=Path, help="a Jetson's, which need only be configured")

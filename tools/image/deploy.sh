@@ -1,17 +1,26 @@
 #!/bin/sh
 # Installs this image on the board, or goes back to the one before. It never starts the robot.
-#
-#   deploy install    verify this image on the board, and make it the current one
-#   deploy rollback   the same for the previous one
-#   deploy status     name both
-#
-# DESTDIR comes before every path that it writes to.
 set -eu
 
 name=@name@
 here=$(dirname "$(readlink -f "$0")")
 home=${DESTDIR-}/opt/$name
 units=${DESTDIR-}/etc/systemd/system
+
+usage() {
+  cat <<END
+usage: deploy install|rollback|status
+
+  install    verify this image on the board, and make it the current one in /opt/$name
+  rollback   the same for the previous one
+  status     name both
+
+None of them starts the robot. DESTDIR comes before every path that they write to.
+
+example:
+  sudo ./deploy install
+END
+}
 
 fail() {
   echo "deploy: $*" >&2
@@ -95,7 +104,10 @@ case $#:${1-} in
   1:rollback) roll_back ;;
   1:status) printf 'current  %s\nprevious %s\n' "$(release_of current)" "$(release_of previous)" ;;
   *)
-    echo "usage: deploy install|rollback|status" >&2
+    for word; do
+      case $word in help | --help | -h) usage && exit ;; esac
+    done
+    usage >&2
     exit 2
     ;;
 esac

@@ -139,8 +139,14 @@ def assemble(build: Path, output: Path, bundles: list[Path], with_python: bool) 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev gpu-kit", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help="the build folder")
+    parser = argparse.ArgumentParser(
+        prog="./dev gpu-kit",
+        description=__doc__,
+        epilog="example:\n  ./dev gpu-kit --bundle pick.actuon --bundle place.actuon",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    # ./dev gives these two, and a later --output wins.
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--output", type=Path, required=True, help="the kit's folder")
     parser.add_argument(
         "--bundle",

@@ -1,5 +1,6 @@
 // actuon-kit: takes the weights out of a bundle, and puts seeded ones in. See docs/gpu-kit.md.
 #include <cstdio>
+#include <span>
 #include <string_view>
 
 #include "tools/kit/fill.h"
@@ -8,6 +9,15 @@ namespace actuon::kit {
 namespace {
 
 constexpr std::uint64_t kSeed = 0;
+
+constexpr const char* kUsage = R"(usage: actuon-kit strip BUNDLE SKELETON
+       actuon-kit fill SKELETON BUNDLE
+
+Takes the weights out of a bundle, or puts seeded ones in.
+
+example:
+  actuon-kit strip act.actuon act.skeleton
+)";
 
 Status strip_command(const char* bundle_path, const char* skeleton_path) {
   ACTUON_ASSIGN(const compiler::BundleFile bundle, compiler::read_bundle(bundle_path));
@@ -26,10 +36,15 @@ Status fill_command(const char* skeleton_path, const char* bundle_path) {
 }  // namespace actuon::kit
 
 int main(int argument_count, char** arguments) {
+  for (const std::string_view word : std::span(arguments, argument_count).subspan(1)) {
+    if (word == "--help" || word == "-h") {
+      std::fputs(actuon::kit::kUsage, stdout);
+      return 0;
+    }
+  }
   const std::string_view command = argument_count == 4 ? arguments[1] : "";
   if (command != "strip" && command != "fill") {
-    std::fputs("usage: actuon-kit strip BUNDLE SKELETON\n       actuon-kit fill SKELETON BUNDLE\n",
-               stderr);
+    std::fputs(actuon::kit::kUsage, stderr);
     return 2;
   }
   const auto run = command == "strip" ? actuon::kit::strip_command : actuon::kit::fill_command;

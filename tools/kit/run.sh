@@ -8,7 +8,12 @@ vla_parts="smolvla multi_task_dit pi0 pi05"
 all_parts="$default_parts $vla_parts"
 usage="usage: run.sh [--part PART]... [OUTPUT_DIR]   (default: results)
 parts: $default_parts, which run by default;
-       $vla_parts, or vla for those four"
+       $vla_parts, or vla for those four
+
+Checks and times Actuon on this machine's first CUDA device.
+
+example:
+  gpu-kit/run.sh --part bf16 bf16-run"
 
 wrong_call() {
   printf '%s\n%s\n' "$1" "$usage" >&2

@@ -245,6 +245,7 @@ void add_worker_options(CLI::App& app, Request& request) {
 int run(int argc, char** argv) {
   Request request{.arguments = {argv + 1, argv + argc}};
   CLI::App app("Checks every operator of a backend against the reference.", "actuon-conformance");
+  app.footer("Example:\n  actuon-conformance --backend cuda --filter attention");
   app.add_option("--backend", request.backend, "The backend to check")
       ->required()
       ->check(CLI::IsMember({"cuda", "cpu", "reference"}));

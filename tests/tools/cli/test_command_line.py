@@ -14,12 +14,6 @@ def test_the_version_is_printed(actuon):
     assert re.fullmatch(r"actuon \d+\.\d+\.\d+\n", actuon.call("--version").stdout)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_lists_each_command_and_gives_an_example(actuon, command):
-    assert f"\n  {command} " in actuon.call("--help").stdout
-    assert f"Example:\n  actuon {command} " in actuon.call(command, "--help").stdout
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

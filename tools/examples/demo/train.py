@@ -122,6 +122,10 @@ def evaluate_bundle(arm: Arm, bundle: Path) -> None:
     require(roll_out("Actuon", arm, lambda seed: policy.reset(seed=seed), policy.step))
 
 
+class HelpFormatter(argparse.ArgumentDefaultsHelpFormatter, argparse.RawDescriptionHelpFormatter):
+    """Gives the defaults, and keeps the example's lines."""
+
+
 def parse_arguments() -> argparse.Namespace:
     chooser = argparse.ArgumentParser(add_help=False)
     chooser.add_argument(
@@ -132,7 +136,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
         parents=[chooser],
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+        epilog="example:\n  .venv/bin/python tools/examples/demo/train.py --policy diffusion",
+        formatter_class=HelpFormatter,
     )
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES, help="what to run")
     parser.add_argument("--steps", type=int, default=model.steps, help="optimiser steps")

@@ -1,7 +1,4 @@
-/* The smallest firmware around Actuon: plain C, static memory, and the CPU backend alone.
- *
- *     actuon_firmware tools/examples/demo/arm.actuon
- */
+/* The smallest firmware around Actuon: plain C, static memory, and the CPU backend alone. */
 #include <stdio.h>
 #include <string.h>
 
@@ -77,10 +74,19 @@ static actuon_status control(actuon_model* model) {
   return ACTUON_OK;
 }
 
+static const char usage[] =
+    "usage: actuon_firmware BUNDLE\n\n"
+    "Plays 30 ticks on a stand-in for the demo's arm, and prints the joints' targets.\n\n"
+    "example:\n  actuon_firmware tools/examples/demo/arm.actuon\n";
+
 int main(int argument_count, char** arguments) {
   if (argument_count != 2) {
-    fputs("usage: actuon_firmware BUNDLE\n", stderr);
+    fputs(usage, stderr);
     return 2;
+  }
+  if (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "-h") == 0) {
+    fputs(usage, stdout);
+    return 0;
   }
   actuon_model* model = NULL;
   actuon_status status = open_model(arguments[1], &model);

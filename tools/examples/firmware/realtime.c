@@ -1,11 +1,5 @@
 /* Firmware for a robot that cannot stop, in plain C and static memory. A policy thread steps at
- * 30 Hz while Actuon's worker computes the next chunk, and a motor thread samples at 200 Hz.
- *
- *     actuon_realtime_firmware BUNDLE cuda|cpu [SECONDS] [--realtime]
- *
- * It runs until SECONDS have passed or a signal comes. --realtime locks its memory and raises its
- * threads' priorities, which needs permission.
- */
+ * 30 Hz while Actuon's worker computes the next chunk, and a motor thread samples at 200 Hz. */
 #define _POSIX_C_SOURCE 200809L
 
 #include <actuon.h>
@@ -204,14 +198,24 @@ static void stop(int signal_number) {
   stopping = true;
 }
 
+static const char usage[] =
+    "usage: actuon_realtime_firmware BUNDLE cuda|cpu [SECONDS] [--realtime]\n\n"
+    "Drives the robot until SECONDS have passed or a signal comes. --realtime locks its memory\n"
+    "and raises its threads' priorities, which needs permission.\n\n"
+    "example:\n  actuon_realtime_firmware tools/examples/demo/arm.actuon cpu 5\n";
+
 int main(int count, char** arguments) {
+  if (count == 2 && (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "-h") == 0)) {
+    fputs(usage, stdout);
+    return 0;
+  }
   is_realtime = count > 3 && strcmp(arguments[count - 1], "--realtime") == 0;
   count -= is_realtime;
   char* rest = "";
   const double seconds = count == 4 ? strtod(arguments[3], &rest) : 1e9;
   if (count < 3 || count > 4 || *rest != '\0' || !(seconds > 0) ||
       (strcmp(arguments[2], "cuda") != 0 && strcmp(arguments[2], "cpu") != 0)) {
-    fputs("usage: actuon_realtime_firmware BUNDLE cuda|cpu [SECONDS] [--realtime]\n", stderr);
+    fputs(usage, stderr);
     return 2;
   }
   const struct sigaction on_signal = {.sa_handler = stop};

@@ -1,8 +1,6 @@
-"""Exports a standard case, and first saves its checkpoint unless that exists.
+"""Exports a standard case, and first saves its checkpoint unless that exists."""
 
-export_case.py POLICY SIZE DTYPE CHECKPOINT BUNDLE
-"""
-
+import argparse
 import json
 import sys
 from pathlib import Path
@@ -27,4 +25,14 @@ def main(policy: str, size: str, dtype: str, checkpoint: Path, bundle: Path) -> 
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3], Path(sys.argv[4]), Path(sys.argv[5]))
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n  python3 export_case.py act standard bf16 checkpoint act.actuon",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("policy", help="its type, such as act")
+    parser.add_argument("size", help=" or ".join(_SUFFIXES))
+    parser.add_argument("dtype", help="as for actuon-export")
+    parser.add_argument("checkpoint", type=Path, help="its folder")
+    parser.add_argument("bundle", type=Path, help="the file to write")
+    main(**vars(parser.parse_args()))

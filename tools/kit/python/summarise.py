@@ -1,12 +1,9 @@
-"""Prints a results.json as Markdown. Any stage may be missing, or have failed without a result.
-
-summarise.py RESULTS
-"""
+"""Prints a results.json as Markdown. Any stage may be missing, or have failed without a result."""
 
 from __future__ import annotations
 
+import argparse
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -182,4 +179,10 @@ class Summary:
 
 
 if __name__ == "__main__":
-    print("\n".join(Summary(json.loads(Path(sys.argv[1]).read_text())).lines()))
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n  python3 summarise.py results/results.json",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("results", type=Path, help="as run.sh writes them")
+    print("\n".join(Summary(json.loads(parser.parse_args().results.read_text())).lines()))

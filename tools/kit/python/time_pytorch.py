@@ -243,7 +243,11 @@ class Trial:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n  python3 time_pytorch.py checkpoint bf16 200",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("dtype", choices=_TYPES)
     parser.add_argument("chunks", type=int)

@@ -1,10 +1,8 @@
-"""Makes FOLDER/run, a Python with this machine's PyTorch and the packages that the kit carries.
-
-unpack.py FOLDER
-"""
+"""Makes FOLDER/run, a Python with this machine's PyTorch and the packages that the kit carries."""
 
 from __future__ import annotations
 
+import argparse
 import json
 import re
 import shlex
@@ -94,4 +92,10 @@ def main(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve()))
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="example:\n  python3 unpack.py /tmp/kit-python",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="where the packages go")
+    sys.exit(main(parser.parse_args().folder.resolve()))

@@ -14,7 +14,10 @@ using Words = std::vector<std::string>;
 constexpr const char* kUsage =
     "usage: actuon-qualify machine\n"
     "       actuon-qualify [--task TEXT] time|heap BUNDLE SETTINGS CHUNKS\n"
-    "       actuon-qualify [--task TEXT] repeat BUNDLE SETTINGS CHUNKS [DIGEST]\n";
+    "       actuon-qualify [--task TEXT] repeat BUNDLE SETTINGS CHUNKS [DIGEST]\n"
+    "\nDescribes the GPU, times chunks, counts their heap calls, or checks that their bits "
+    "repeat.\n"
+    "\nexample:\n  actuon-qualify time act.actuon settings.toml 200\n";
 
 constexpr std::size_t kMaxChunks = 10'000'000;
 
@@ -55,6 +58,10 @@ int run(Words words) {
   if (words.size() > 2 && words[0] == "--task") {
     task = words[1];
     words.erase(words.begin(), words.begin() + 2);
+  }
+  if (!words.empty() && (words.back() == "--help" || words.back() == "-h")) {
+    std::fputs(kUsage, stdout);
+    return 0;
   }
   if (!is_well_formed(words)) {
     std::fputs(kUsage, stderr);

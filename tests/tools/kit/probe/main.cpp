@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstring>
 #include <random>
+#include <string_view>
 #include <vector>
 
 #include "backends/cuda/modules.h"
@@ -243,7 +244,17 @@ Result<bool> probe() {
 }  // namespace
 }  // namespace actuon::probe
 
-int main() {
+int main(int argument_count, char** arguments) {
+  if (argument_count > 1) {
+    const std::string_view first = arguments[1];
+    const bool asked = first == "--help" || first == "-h";
+    std::fputs(
+        "usage: actuon-probe\n\n"
+        "Checks the first CUDA device's mma and ldmatrix against the virtual GPU's layouts.\n\n"
+        "example:\n  actuon-probe\n",
+        asked ? stdout : stderr);
+    return asked ? 0 : 2;
+  }
   const actuon::Result<bool> passed = actuon::probe::probe();
   if (!passed.ok()) {
     std::fprintf(stderr, "actuon-probe: error: %s\n", passed.status().message());

@@ -8,10 +8,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m actuon.export.standard_cases",
         description="Saves a LeRobot checkpoint with seeded random weights.",
+        epilog="example:\n  python -m actuon.export.standard_cases standard /tmp/act --seed 1",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("case", choices=CASES)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("case", choices=CASES, metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("folder", type=Path, help="receives the checkpoint")
+    parser.add_argument("--seed", type=int, default=0, help="of the weights (default 0)")
     arguments = parser.parse_args()
     make_checkpoint(CASES[arguments.case], arguments.folder, arguments.seed)
     print(f"saved {arguments.folder}")
