@@ -60,10 +60,10 @@ Result<const Input*> vector_input(const Signature& signature, std::size_t index)
 
 Status map_names(const char* const* names, std::size_t count, NameList bundles,
                  std::size_t* places) {
-  ACTUON_ASSIGN(const NameList given, order_of(names, count, bundles));
   if (places == nullptr) {
     return invalid_argument("expected room for %zu places", count);
   }
+  ACTUON_ASSIGN(const NameList given, order_of(names, count, bundles));
   for (std::size_t index = 0; index < count; ++index) {
     places[index] = *bundles.find(given[index]);
   }

@@ -50,6 +50,25 @@ TEST_CASE("a failure carries its status and its cause, and leaves no action") {
         ACTUON_INVALID_BUNDLE);
 }
 
+TEST_CASE("a bundle with no names has none to give or to map") {
+  DemoFirmware firmware;
+  REQUIRE(firmware.open().ok());
+  std::size_t state = 0;
+  REQUIRE(firmware.model.find_input("observation.state", state).ok());
+  const char* name = nullptr;
+  REQUIRE(firmware.model.element_name(state, 2, name).ok());
+  CHECK(*name == '\0');
+
+  const char* const names[] = {"shoulder", "elbow", "wrist"};
+  std::array<std::size_t, 3> places{};
+  const std::string cure = ": the bundle has no names for these; export it with --dataset";
+  CHECK(firmware.model.map_joints(names, places).message() == "joints" + cure);
+  CHECK(firmware.model.map_elements(state, names, places).message() == "observation.state" + cure);
+  std::size_t too_few[2] = {};
+  CHECK(firmware.model.map_joints(names, too_few).message() ==
+        std::string("joints: expected room for 3 places"));
+}
+
 TEST_CASE("a policy's place is free again once its last owner has gone") {
   DemoFirmware firmware;
   REQUIRE(firmware.open().ok());

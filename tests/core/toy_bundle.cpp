@@ -61,7 +61,7 @@ std::vector<std::byte> ToyBundle::bytes() const {
   contents.schedule.entries = entries;
   contents.constants.resize(buffers.size());
   contents.constants[kRamp] = std::as_bytes(std::span(ramp));
-  contents.tests = {blobs, {&test, 1}};
+  contents.tests = {blobs, {&test, has_test ? 1U : 0U}};
   contents.provenance = black;
   contents.text = std::as_bytes(std::span(text));
 

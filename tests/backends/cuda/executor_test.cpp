@@ -160,6 +160,25 @@ TEST_CASE_FIXTURE(Accumulator, "a device frame with a pitch stays until a host f
   CHECK(run(*harness) == weights);
 }
 
+TEST_CASE_FIXTURE(Accumulator, "a device frame's second plane is checked, and follows the first") {
+  const CallersContext context(CallersContext::kPrimary);
+  const DeviceFloats luma({10, 10, 10});
+  const DeviceFloats chroma({-1, 20, 20, 20});
+  const auto harness = open();
+  require_ok(harness->write(frame, ones));
+  InputRows rows = luma.rows();
+  rows.rows = 1;
+  rows.chroma = {chroma.rows(kRowBytes, 2 * sizeof(float)).data, 1, kRowBytes};
+  check_failure(harness->executor().write(frame, rows), Code::InvalidArgument,
+                "planes[1]: expected 12 bytes of CUDA memory");
+  CHECK(run(*harness) == weights);
+
+  require_ok(harness->executor().reset());
+  rows.chroma.data -= sizeof(float);
+  require_ok(harness->executor().write(frame, rows));
+  CHECK(run(*harness) == Floats{10, 20, 30, 80, 100, 120});
+}
+
 TEST_CASE_FIXTURE(Accumulator, "a device frame is read only after its ready event") {
   const CallersContext context(CallersContext::kPrimary);
   const DeviceFloats pixels(Floats(6, 0));
