@@ -51,7 +51,7 @@ TEST_CASE("the planes of NV12 are packed for the graph and for a recording") {
   REQUIRE(actuon_record(it.policy, ring.data(), ring.size(), 0, nullptr) == ACTUON_OK);
   REQUIRE(it.play() == ACTUON_OK);
   CHECK(std::ranges::equal(it.seen, kPacked));
-  CHECK(!std::ranges::search(ring, kPacked).empty());
+  CHECK(std::search(ring.begin(), ring.end(), kPacked.begin(), kPacked.end()) != ring.end());
   actuon_policy_close(it.policy);
 }
 

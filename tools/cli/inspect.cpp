@@ -131,13 +131,17 @@ void print_conditions(const Signature& signature, const std::optional<Prompt>& p
   }
 }
 
-/// What follows an input's shape.
-std::string contents_of(const Input& input) {
-  if (input.kind == InputKind::Image) {
-    return std::string(", ") + format_of(input) + ", " + std::to_string(input.shape[1]) + "x" +
-           std::to_string(frame_height(input.format, input.shape[0])) + " pixels";
+void print_input(const Input& input) {
+  const bool is_image = input.kind == InputKind::Image;
+  print_row("input", "%s: %s %s%s%s", input.name, dtype_of(input), text_of(input.shape).c_str(),
+            is_image ? ", " : "", format_of(input));
+  if (is_image) {
+    print_row("  pixels", "%" PRId64 "x%" PRId64, input.shape[1],
+              frame_height(input.format, input.shape[0]));
   }
-  return input.names.empty() ? "" : ", of " + join(input.names, std::identity());
+  if (!input.names.empty()) {
+    print_row("  elements", "%s", join(input.names, std::identity()).c_str());
+  }
 }
 
 void print_signature(const Signature& signature) {
@@ -148,8 +152,7 @@ void print_signature(const Signature& signature) {
     print_row("frame rate", "unknown");
   }
   for (const Input& input : signature.inputs) {
-    print_row("input", "%s: %s %s%s", input.name, dtype_of(input), text_of(input.shape).c_str(),
-              contents_of(input).c_str());
+    print_input(input);
   }
   print_episode(signature);
   print_row("output", "action: float32 [%u, %zu]", signature.chunk_length, signature.joints.size());

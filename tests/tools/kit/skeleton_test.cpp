@@ -33,6 +33,9 @@ struct LinearPolicy {
   std::string skeleton_path = folder / "policy.skeleton";
   std::string filled_path = folder / "filled.actuon";
 
+  PixelFormat format = PixelFormat::Rgb8;
+  Dims frame_shape{24, 32, 3};
+  std::array<const char*, kJoints> names{"base", "shoulder", "elbow", "grip"};
   testing::ProgramBuilder builder;
   View camera = builder.add_tensor(BufferKind::Input, {1, 1, kPixels}, DType::U8);
   View state = builder.add_tensor(BufferKind::Input, {1, 1, kJoints});
@@ -58,8 +61,8 @@ struct LinearPolicy {
     ACTUON_ASSIGN(const Program program, builder.build());
 
     const Input inputs[] = {
-        {"camera", InputKind::Image, PixelFormat::Rgb8, {24, 32, 3}, camera.buffer},
-        {"state", InputKind::Vector, PixelFormat::None, {kJoints}, state.buffer}};
+        {"camera", InputKind::Image, format, frame_shape, camera.buffer},
+        {"state", InputKind::Vector, PixelFormat::None, {kJoints}, state.buffer, 1, names}};
     const std::array<Joint, kJoints> joints{};
     const MetadataEntry metadata[] = {{"owner", "test"}};
     const ScheduleEntry entries[] = {{Trigger::Chunk, 0}};
@@ -118,18 +121,25 @@ TEST_CASE_FIXTURE(LinearPolicy, "a large weight travels as its mean and deviatio
   CHECK(std::abs(std::sqrt(variance) - 3e-4) < 1e-5);
 }
 
-TEST_CASE_FIXTURE(LinearPolicy, "small constants, masks and metadata travel as they are") {
+TEST_CASE_FIXTURE(LinearPolicy, "small constants, masks, names and metadata travel as they are") {
   REQUIRE(strip(0, 1e-4f).ok());
   const BundleFile file = filled();
   CHECK(file.contents.buffers.size() == builder.buffers().size());
   CHECK(floats_in(file.contents.constants[bias.buffer]) == Floats{1, 2, 3, 4});
   CHECK(floats_in(file.contents.constants[mask.buffer]) ==
         floats_in(builder.contents(mask.buffer)));
+  REQUIRE(file.contents.signature.inputs[1].names.size() == kJoints);
+  CHECK(std::string(file.contents.signature.inputs[1].names[3]) == "grip");
   REQUIRE(file.contents.signature.metadata.size() == 1);
   CHECK(std::string(file.contents.signature.metadata[0].key) == "owner");
 }
 
 TEST_CASE_FIXTURE(LinearPolicy, "the new cases have inputs in range and the right answers") {
+  SUBCASE("for RGB") {}
+  SUBCASE("for NV12") {
+    format = PixelFormat::Nv12;
+    frame_shape = {48, 48, 1};
+  }
   REQUIRE(strip(0, 1e-4f).ok());
   const BundleFile file = filled();
   const TestCases& tests = file.contents.tests;

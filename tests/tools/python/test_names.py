@@ -214,7 +214,7 @@ def test_names_that_would_be_ambiguous_are_not_written(tmp_path, state, joints, 
 
 def test_names_are_shown_and_change_the_content_id_but_need_no_feature(bundle, tmp_path, program):
     inspect = [program, "inspect", bundle, "--backend", "cpu"]
-    assert "float32 [3], of grip, base, elbow" in subprocess.check_output(inspect, text=True)
+    assert "elements     grip, base, elbow" in subprocess.check_output(inspect, text=True)
     report = json.loads(subprocess.check_output([*inspect, "--json"]))
     assert report["inputs"][0]["names"] == list(RECORDED)
     unnamed = write(tmp_path / "unnamed.actuon", state_names=())

@@ -1,6 +1,7 @@
 """YUYV and NV12 frames reach the graph byte for byte, however they come."""
 
 import json
+import re
 import subprocess
 import time
 import tracemalloc
@@ -131,7 +132,9 @@ def test_a_worker_gets_the_whole_frame(bundle, pixel_format):
 
 
 def test_the_program_takes_the_format(bundle, pixel_format, tmp_path, call):
-    assert f"{pixel_format}, 6x4 pixels" in call("inspect", bundle, "--backend", "cpu")
+    assert re.search(
+        f"{pixel_format}\n +pixels +6x4\n", call("inspect", bundle, "--backend", "cpu")
+    )
     (camera,) = json.loads(call("inspect", bundle, "--backend", "cpu", "--json"))["inputs"]
     assert (camera["format"], camera["width"], camera["height"]) == (pixel_format, 6, 4)
     call("verify", bundle, "--backend", "cpu")
