@@ -63,7 +63,7 @@ def test_a_vector_may_be_a_mapping_in_any_order(bundle):
     policy = actuon.Policy(bundle, "cpu")
     assert policy.inputs[STATE] == actuon.Feature(STATE, (3,), "float32", None, RECORDED)
     assert_array_equal(policy.step({STATE: array(POSE, RECORDED)}), target(JOINTS))
-    mixed = {"elbow": np.float32(2), "base": 1, "grip": 3.0}
+    mixed = {"elbow": np.float32(2), "base": 1, "grip": np.float16(3)}
     assert_array_equal(policy.step({STATE: mixed}), target(JOINTS))
 
 

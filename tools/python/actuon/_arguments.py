@@ -157,7 +157,7 @@ def _check_elements(values: Mapping[object, object], feature: Feature) -> NDArra
         value = values[name]
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise Error(f"{feature.name}: {name}: expected a number, got {_type_name(value)}")
-        if value < -_LARGEST_FLOAT32 or not value <= _LARGEST_FLOAT32:
+        if not abs(float(value)) <= _LARGEST_FLOAT32:
             raise Error(f"{feature.name}: {name}: expected a finite float32, got {value}")
         elements.append(float(value))
     return np.array(elements, np.float32)
