@@ -9,6 +9,7 @@ option(ACTUON_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(ActuonTargets)
+include(ActuonDownloads)
 include(ActuonDependencies)
 include(ActuonSources)
 include(ActuonCuda)
@@ -27,12 +28,16 @@ foreach(part core cpu cuda reference settings)
 endforeach()
 
 if(ACTUON_TOOLS)
-  foreach(tool heap compiler examples tuning cli kit)
+  set(tools heap compiler examples tuning cli kit)
+  if(SKBUILD) # A source distribution has only what a wheel needs.
+    set(tools heap compiler examples/arm tuning cli)
+  endif()
+  foreach(tool ${tools})
     add_subdirectory(tools/${tool})
   endforeach()
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(ActuonSdk)
 endif()
 

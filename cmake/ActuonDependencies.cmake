@@ -5,11 +5,6 @@
 # ACTUON_TOOLS, CLI11::CLI11 and nlohmann_json::nlohmann_json; with ACTUON_TESTS, doctest::doctest.
 # Only headers are used, so none of them is needed at run time.
 
-include(FetchContent)
-if(POLICY CMP0135)
-  cmake_policy(SET CMP0135 NEW)
-endif()
-
 option(ACTUON_FETCH_DEPENDENCIES "Use the pinned releases even where a package is installed" OFF)
 
 find_package(Threads REQUIRED)
@@ -17,10 +12,13 @@ find_package(Threads REQUIRED)
 # Unpacks a GitHub release without running its CMake files, and sets `source` to its folder.
 function(actuon_fetch name repository tag sha256)
   message(NOTICE "Using the pinned release of ${name}, ${tag}")
-  FetchContent_Declare(${name} SOURCE_SUBDIR none URL_HASH SHA256=${sha256}
-    URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz)
-  FetchContent_MakeAvailable(${name})
-  set(source ${${name}_SOURCE_DIR} PARENT_SCOPE)
+  actuon_unpack(${name} ${sha256} https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz)
+  if(NOT source)
+    message(FATAL_ERROR "Actuon needs ${name} ${tag}: ${failure}. On Debian 12, Ubuntu 24.04 and "
+      "later, this makes every download needless:\n  apt-get install flatbuffers-compiler "
+      "libflatbuffers-dev libxxhash-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev")
+  endif()
+  set(source ${source} PARENT_SCOPE)
 endfunction()
 
 # actuon_header_library(TARGET FOLDER HEADER). To a cross-compiler, a system's folder would also

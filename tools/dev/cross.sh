@@ -17,11 +17,6 @@ is_board() {
   [[ $1 == jetson-orin || $1 == jetson-thor ]]
 }
 
-# Prints the first of conda's three installers that is there.
-find_conda() {
-  type -P micromamba || type -P mamba || type -P conda
-}
-
 is_native() {
   [[ $(uname -m) == aarch64 ]]
 }

@@ -104,6 +104,39 @@ find_python() {
   echo 3.12
 }
 
+# Prints a Python 3.10, as JetPack 6 has, with which pip can build the package.
+find_oldest_python() {
+  local python
+  for python in python3.10 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.10*/bin/python \
+    "$cache"/python-3.10/{,*/}bin/python3.10; do
+    "$python" 2>/dev/null <<'END' && return
+import ensurepip, os, sys, sysconfig
+assert sys.version_info[:2] == (3, 10)
+assert os.path.exists(sysconfig.get_path("include") + "/Python.h")
+print(sys.executable)
+END
+  done
+  return 1
+}
+
+install_oldest_python() {
+  local conda folder=$cache/python-3.10
+  find_oldest_python >/dev/null && return
+  say "installing Python 3.10 in $folder"
+  rm -rf "$folder"
+  if conda=$(find_conda); then
+    "$conda" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      python=3.10 >&2 && return
+  fi
+  run_uv python install --quiet --no-bin --install-dir "$folder" 3.10 >&2 ||
+    say "left out, since Python 3.10 could not be installed: the tests of pip install"
+}
+
+# Prints the first of conda's three installers that is there.
+find_conda() {
+  type -P micromamba || type -P mamba || type -P conda
+}
+
 # Prints an interpreter that reads TOML, as Python does from 3.11.
 image_python() {
   local python
@@ -163,6 +196,7 @@ install_venv() {
   say "installing the Python packages in $venv; with PyTorch they take several GB"
   # CMake is off here because the host build writes the extension modules beside the sources.
   run_uv pip install --python "$venv/bin/python" --compile-bytecode --editable "${root}[dev]" \
+    --overrides "$root/tools/dev/overrides.txt" \
     --config-settings wheel.cmake=false --config-settings editable.mode=inplace
   venv_stamp >"$venv/actuon.stamp"
 }

@@ -5,8 +5,8 @@ set(ACTUON_MIMALLOC AUTO CACHE STRING
 add_library(actuon_heap OBJECT heap.cpp)
 actuon_configure(actuon_heap)
 
-# A sanitizer replaces malloc itself, and a wheel has no program.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*(address|thread|leak|memory)" OR SKBUILD)
+# A sanitizer replaces malloc itself.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*(address|thread|leak|memory)")
   return()
 endif()
 target_sources(actuon_heap PRIVATE malloc.cpp)

@@ -5,6 +5,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 add_custom_target(actuon_python)
 
+# The program itself goes on PATH: it starts no Python.
+if(SKBUILD)
+  install(TARGETS actuon_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()
+
 # actuon_python_module(NAME SOURCES ... LINKS ...): the extension module actuon.NAME. A wheel takes
 # it from the build folder; otherwise it goes beside the package's sources, for an editable install.
 function(actuon_python_module name)
