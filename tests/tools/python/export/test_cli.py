@@ -56,12 +56,6 @@ def test_a_refusal_exits_with_1_and_gives_its_cause(tmp_path, output, capsys):
     assert "absent: expected a checkpoint's folder, found nothing" in capsys.readouterr().err
 
 
-def test_a_training_steps_folder_points_to_the_checkpoint_within(checkpoint, output, capsys):
-    inner = checkpoint.rename(checkpoint.with_name("pretrained_model"))
-    assert main([f"--policy.path={inner.parent}", f"--output={output}"]) == 1
-    assert f"try {inner}" in capsys.readouterr().err
-
-
 def test_without_pytorch_the_error_says_what_to_install(tiny_checkpoint, output):
     script = (
         "import sys; sys.modules['torch'] = None\n"

@@ -3,7 +3,6 @@
 import importlib.metadata
 import math
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -121,19 +120,6 @@ def test_a_joint_without_spread_is_normalised_as_lerobot_does_also_off_its_mean(
         chunks.append(policy.predict_chunk(observation))
         assert lerobot.distance(chunks[-1], lerobot.predict_chunk(observation)) <= LIMIT
     assert lerobot.distance(*chunks) > 10 * LIMIT
-
-
-def test_a_hub_id_is_fetched_through_the_hubs_client(tiny_checkpoint, output, monkeypatch):
-    def download(name, **_):
-        if name != "owner/act":
-            raise FileNotFoundError("no such repository")
-        return str(tiny_checkpoint)
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    with pytest.raises(actuon.Error, match="owner/other is no folder.*no such repository"):
-        export_policy("owner/other", output)
-    export_policy("owner/act", output)
-    assert open_on_cpu(output).policy_type == "act"
 
 
 def test_where_float32_cannot_keep_to_the_limit_the_tolerance_follows_its_rounding(

@@ -17,6 +17,8 @@ from actuon.export.flow_matching import FlowMatching
 SIZES = "actuon_sizes.json"
 """LeRobot's code fixes the sizes. A reduced standard case has its own in this file."""
 
+_COMPILED = "_orig_mod."
+
 
 class PaliGemmaFlow(FlowMatching):
     steps_setting = "num_inference_steps"
@@ -33,10 +35,13 @@ class PaliGemmaFlow(FlowMatching):
         return policy.float()
 
     def weight_names(self, policy: Any, saved: Iterable[str]) -> dict[str, str]:
+        names = sorted(saved)
+        # Of a policy that was compiled whole. It would hide the names that LeRobot looks for.
+        prefix = _COMPILED if all(name.startswith(_COMPILED) for name in names) else ""
         # LeRobot warns of every checkpoint's patch embedding.
         with mock.patch.object(logging, "warning"):
             fixed = policy._fix_pytorch_state_dict_keys(
-                {name: _Saved(name) for name in sorted(saved)}, policy.config
+                {name.removeprefix(prefix): _Saved(name) for name in names}, policy.config
             )
         return {f"model.{name.removeprefix('model.')}": str(old) for name, old in fixed.items()}
 
