@@ -1,23 +1,66 @@
-"""Which of a checkpoint's cameras the robot has, and at what sizes."""
+"""Which of a checkpoint's cameras the robot has, and how their frames reach the policy."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
-from lerobot.processor import PolicyProcessorPipeline
+import numpy as np
+import torch
 from lerobot.utils.constants import OBS_IMAGES
+from torch import Tensor
 
 from actuon import Error
-from actuon.export.processors import robot_name
+from actuon.export.declarations import Declaration
+from actuon.export.framing import Framing, framing_for, resized, same_aspect
+from actuon.export.pixel_formats import Frame, Size
 from actuon.export.recipe import Recipe
 
 _EMPTY = f"{OBS_IMAGES}.empty_camera_"
-_SIZE = re.compile("([1-9][0-9]{0,3})x([1-9][0-9]{0,3})")
 
 
-def missing_cameras(
-    recipe: Recipe, preprocessor: PolicyProcessorPipeline, without: Collection[str]
-) -> set[str]:
-    """LeRobot's empty cameras and those of `without`, which has the robot's names."""
+@dataclass(frozen=True)
+class Camera:
+    declaration: Declaration
+    trained: Size | None
+    """The size of the frames in training, if it is known."""
+    framing: Framing
+
+    def frame_of(self, picture: Frame) -> Frame:
+        """What it would send of an RGB picture of any size."""
+        size = self.declaration.size
+        if picture.shape[:2] != size:
+            planes = resized(torch.from_numpy(picture).permute(2, 0, 1)[None].float(), size)
+            picture = planes[0].permute(1, 2, 0).round().numpy().astype(np.uint8, order="C")
+        return self.declaration.format.from_rgb(picture)
+
+    def decode(self, frames: Tensor) -> Tensor:
+        """From raw [ticks, ...] to what the preprocessor takes."""
+        # LeRobot divides before its preprocessor, and saves no record of it.
+        return self.framing.apply(self.declaration.format.decode(frames) / 255)
+
+    def describe(self, recipe: Recipe) -> str:
+        parts = self.framing.describe(recipe.config.type, recipe.own_resize())
+        return "; ".join([str(self.declaration), *parts])
+
+    def doubts(self, name: str, recipe: Recipe) -> Iterator[str]:
+        size, pixel_format, fit, assumed = self.declaration
+        if assumed:
+            taken = ",".join(f"{key}={getattr(pixel_format, key)}" for key in assumed)
+            yield (
+                f"{name} is taken to have {taken}. With another, its colours would be wrong: "
+                "find out with `v4l2-ctl --get-fmt-video`, and say so in --camera"
+            )
+        if fit is None and self.trained is not None and not same_aspect(size, self.trained):
+            own = recipe.own_resize()
+            effect = "padded otherwise" if own is not None and own.padding else "distorted"
+            yield (
+                f"{name} has another aspect ratio at {size} than the {self.trained} that the "
+                f"policy knows, so its picture is {effect}. Choose with fit=crop, fit=pad or "
+                f"fit=stretch, as in --camera {name}={self.declaration},fit=crop"
+            )
+
+
+def missing_cameras(recipe: Recipe, names: Mapping[str, str], without: Collection[str]) -> set[str]:
+    """LeRobot's empty cameras and those of `without`. `names` has the robot's for each feature."""
     config = recipe.config
     if not recipe.cameras_are_optional:
         if without:
@@ -26,7 +69,7 @@ def missing_cameras(
                 f"camera missing; got {', '.join(without)}"
             )
         return set()
-    features = {robot_name(preprocessor, feature): feature for feature in config.image_features}
+    features = {names[feature]: feature for feature in config.image_features}
     for name in without:
         if name not in features:
             raise Error(f"camera to leave out: expected one of {', '.join(features)}; got {name}")
@@ -40,44 +83,18 @@ def missing_cameras(
     return missing
 
 
-def frame_sizes(
-    recipe: Recipe, names: Collection[str], cameras: Mapping[str, str]
-) -> dict[str, tuple[int, int]]:
-    """The height and width of each of `cameras`. `names` has all that the bundle takes."""
-    if cameras and not recipe.takes_any_sizes:
-        raise Error(
-            f"camera sizes: expected none, as {recipe.config.type} takes frames only at the "
-            f"training size; got one for {', '.join(cameras)}"
-        )
-    sizes = {}
-    for name, size in cameras.items():
-        if name not in names:
-            raise Error(f"camera with a size: expected one of {', '.join(names)}; got {name}")
-        found = _SIZE.fullmatch(size) if isinstance(size, str) else None
-        if found is None:
-            raise Error(f"{name}: expected a size such as '640x480', below 10000; got {size!r}")
-        sizes[name] = int(found[2]), int(found[1])
-    return sizes
-
-
-def doubts(
-    recipe: Recipe,
-    preprocessor: PolicyProcessorPipeline,
-    missing: Collection[str],
-    sized: Collection[str],
-) -> Iterator[str]:
-    """Renamed cameras are a sign of fine-tuning, which keeps the base model's in config.json."""
-    features = [feature for feature in recipe.config.image_features if feature not in missing]
-    names = [robot_name(preprocessor, feature) for feature in features]
-    if not recipe.takes_any_sizes or names == features:
-        return
-    for name, feature in zip(names, features, strict=True):
-        if name in sized:
-            continue
-        if name == feature:
-            yield f"{name} may be only the base model's: if so, pass --without-camera {name}"
-        else:
-            yield (
-                f"{name} may have the base model's size: if the dataset's differs, pass "
-                f"--camera {name}=WIDTHxHEIGHT rather than resize the frames"
+def plan_cameras(
+    recipe: Recipe, declared: Mapping[str, Declaration], trained: Mapping[str, Size | None]
+) -> dict[str, Camera]:
+    own, framings = recipe.own_resize(), {}
+    for name, (size, _, fit, _) in declared.items():
+        if trained[name] is None and own is not None and fit not in (None, own.fit):
+            raise Error(
+                f"{name}: fit={fit} needs the size of the frames in training, and config.json may "
+                "have the base model's; give the training set with --dataset"
             )
+        framings[name] = framing_for(size, trained[name] or size, fit, own)
+    # A policy that stretches stacks its cameras first. It leaves alone what has its size already.
+    if own is not None and not own.padding and len({f.result for f in framings.values()}) > 1:
+        framings = {name: each._replace(result=own.size) for name, each in framings.items()}
+    return {name: Camera(declared[name], trained[name], framings[name]) for name in declared}

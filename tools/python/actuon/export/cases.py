@@ -49,15 +49,17 @@ _Opener = Callable[[], Policy]
 
 
 class Answers:
-    """What LeRobot does on a few made-up observations. The chunks are of one episode.
+    """What LeRobot does on a few observations. The chunks are of one episode.
 
     Where the policy has them, the chunks' tasks take turns, and every second chunk is guided.
     """
 
     def __init__(self, original: Original, effort: Effort, script: Script | None = None) -> None:
         self.effort, count = effort, effort.observations
-        script = script or Script([original.sample(seed) for seed in range(count)], [[]] * count)
-        self.observations, self._given_noise = script
+        seeds, self._given_noise = script or Script(list(range(count)), [[]] * count)
+        self.observations = list(map(original.sample, seeds))
+        self.recorded_count = sum(seed < original.signature.recorded_count for seed in seeds)
+        """Those of the observations that are a dataset's."""
         # The episode goes on into a second chunk, with another observation, if that is soon.
         ticks = min(original.recipe.playback().actions_per_chunk + 1, _LONGEST_EPISODE)
         self.shown = [0] + [1] * (ticks - 1)

@@ -15,7 +15,6 @@ from actuon import Error
 from actuon.export.markers import DRAW
 from actuon.export.operators.calls import schema_arguments
 from actuon.export.original import Original
-from actuon.export.samples import Observation
 from actuon.export.trace import Amend, Trace, run_node
 from actuon.export.wrapper import window_of
 
@@ -30,12 +29,13 @@ _MARGIN = 2
 _NEGLIGIBLE = 1e-4
 _TRIES = 48
 _TRIES_WITH_EVERY_CANDIDATE = 8
+_TRIES_WITH_A_DATASET = 16
 
 
 class Script(NamedTuple):
-    """The observation and the draws of each chunk of an episode."""
+    """The seed of the observation, and the draws, of each chunk of an episode."""
 
-    observations: list[Observation]
+    seeds: list[int]
     noise: list[list[Tensor]]
 
 
@@ -61,8 +61,9 @@ def script_without_near_ties(
     carried: dict[str, Tensor] = {}
     spreads = torch.tensor([joint.spread for joint in original.joints])
     for chunk in range(chunks):
-        for observation, noise in _tries(original, trace, rounding, chunk):
-            seen = [*script.observations, observation]
+        earlier = list(map(original.sample, script.seeds))
+        for seed, noise in _tries(original, trace, rounding, chunk, chunks):
+            seen = [*earlier, original.sample(seed)]
             episodes = [seen]
             if chunk == 1 and original.recipe.history() > 1:
                 episodes.append([seen[index] for index in episode])
@@ -78,21 +79,28 @@ def script_without_near_ties(
                 f"near one that rounding to {str(rounding).removeprefix('torch.')} decides it. "
                 "Its scores may be untrained, or need a wider dtype"
             )
-        script.observations.append(observation)
+        script.seeds.append(seed)
         script.noise.append(noise)
         carried = trials[0].plain.carried
     return script
 
 
 def _tries(
-    original: Original, trace: Trace, rounding: torch.dtype, chunk: int
-) -> Iterator[tuple[Observation, list[Tensor]]]:
+    original: Original, trace: Trace, rounding: torch.dtype, chunk: int, chunks: int
+) -> Iterator[tuple[int, list[Tensor]]]:
+    """The seed of an observation, and draws."""
     generator = torch.Generator().manual_seed(chunk)
+    recorded_count = original.signature.recorded_count
+    # No two chunks share an observation.
+    recorded = range(chunk, recorded_count, chunks)
     for number in range(_TRIES):
         noise = [draw.sample(generator) for draw in trace.draws]
         if rounding is not torch.float32 or number >= _TRIES_WITH_EVERY_CANDIDATE:
             noise = list(map(original.recipe.with_few_candidates, trace.draws, noise))
-        yield original.sample(chunk * _TRIES + number), noise
+        seed = recorded_count + chunk * _TRIES + number
+        if recorded and number < _TRIES_WITH_A_DATASET:
+            seed = recorded[number % len(recorded)]
+        yield seed, noise
 
 
 class _Trial:

@@ -1,7 +1,7 @@
 """Hands a trace to the builder. Whatever depends on no input is evaluated here instead."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from actuon.export.loops import Drawn, Instruction, Pick
 from actuon.export.operators import OPERATORS, SHAPE_READERS
 from actuon.export.operators.calls import build_call, is_empty
 from actuon.export.packed import constant_of, moved
+from actuon.export.pixel_formats import StoredFormat
 from actuon.export.sources import source_of
 from actuon.export.trace import Trace, run_node
 
@@ -25,8 +26,10 @@ def compile_trace(
     dtype: str = "fp32",
     history: int = 1,
     weights: str = "float",
+    formats: Mapping[str, StoredFormat] | None = None,
+    element_names: Mapping[str, Sequence[str]] | None = None,
 ) -> Compiled:
-    """Compiles a trace whose uint8 inputs are RGB frames, and whose result is the chunk.
+    """Compiles a trace whose result is the chunk, and whose uint8 inputs are by default RGB frames.
 
     With a history, the ticks are the first axis of each input. The result refers to the trace's
     weights.
@@ -35,7 +38,8 @@ def compile_trace(
     try:
         features = trace.inputs[: len(trace.inputs) - trace.side.tensor_count()]
         for node, name in zip(features, input_names, strict=True):
-            lowering.add_input(node, name, history)
+            pixel_format, names = (formats or {}).get(name, "rgb8"), (element_names or {}).get(name)
+            lowering.add_input(node, name, history, pixel_format, names or ())
         lowering.add_episode(trace)
         for instruction, spent in trace.lifetimes():
             lowering.follow(instruction)
@@ -58,14 +62,21 @@ class _Lowering:
         self._draws: list[Value] = []
         self._source_numbers: dict[fx.Node, int] = {}
 
-    def add_input(self, node: fx.Node, name: str, history: int) -> None:
+    def add_input(
+        self,
+        node: fx.Node,
+        name: str,
+        history: int,
+        pixel_format: StoredFormat,
+        names: Sequence[str],
+    ) -> None:
         example = node.meta["val"]
         shape = tuple(example.shape[1:] if history > 1 else example.shape)
         self.builder.set_source(name, "input")
         if example.dtype is torch.uint8:
-            self.built[node] = self.builder.input(name, "image", shape, "rgb8", history)
+            self.built[node] = self.builder.input(name, "image", shape, pixel_format, history)
         else:
-            self.built[node] = self.builder.input(name, "vector", shape, history=history)
+            self.built[node] = self.builder.input(name, "vector", shape, "none", history, names)
 
     def add_episode(self, trace: Trace) -> None:
         for name, before, _ in trace.carried:

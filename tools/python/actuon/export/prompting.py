@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -48,6 +49,12 @@ class Prompting(ABC):
     @abstractmethod
     def describe(self) -> str: ...
 
+    def doubts(self, recorded: Sequence[str]) -> Iterator[str]:
+        """In view of a dataset's tasks."""
+        if recorded and self.fixed_task is not None and self.fixed_task not in recorded:
+            (nearest,) = difflib.get_close_matches(self.fixed_task, recorded, n=1, cutoff=0)
+            yield f"the task is none of the dataset's, of which the nearest is {nearest!r}"
+
     @abstractmethod
     def inputs_for(self, task: str, observation: Observation) -> list[Tensor]:
         """What the trace takes."""
@@ -62,14 +69,18 @@ def prompting_of(
     shapes: dict[str, tuple[int, ...]],
     task: str | None,
     embedded_tokens: int,
+    recorded: Sequence[str] = (),
 ) -> Prompting:
-    """`shapes` has the bundle's inputs in order. With a `task`, the bundle takes no other."""
+    """`shapes` has the bundle's inputs in order. With a `task`, the bundle takes no other.
+
+    Without one, the tasks `recorded` in a dataset are the first choice for the test cases.
+    """
     steps = _TextSteps(preprocessor, shapes)
     if task is not None:
         _check_text(task)
         if not steps.form.holds_state:
             return _ConstantTokens(steps, task)
-    return _BuiltTokens(steps, task, embedded_tokens)
+    return _BuiltTokens(steps, task, embedded_tokens, recorded)
 
 
 class _TextSteps:
@@ -138,7 +149,9 @@ class _ConstantTokens(Prompting):
 class _BuiltTokens(Prompting):
     """The runtime makes the tokens, from the text section."""
 
-    def __init__(self, steps: _TextSteps, task: str | None, embedded_tokens: int) -> None:
+    def __init__(
+        self, steps: _TextSteps, task: str | None, embedded_tokens: int, recorded: Sequence[str]
+    ) -> None:
         self.fixed_task, self.holds_state = task, steps.form.holds_state
         self._state_name = steps.state_name
         bins = None
@@ -151,7 +164,8 @@ class _BuiltTokens(Prompting):
             prompt, self._rows = prompt.pruned(task)
         self._prompt, self.section = prompt, prompt.section
 
-        self.sample_tasks = _fitting(prompt, _SAMPLE_TASKS)[:2] if task is None else [task]
+        candidates = dict.fromkeys((*recorded, *_SAMPLE_TASKS))
+        self.sample_tasks = _fitting(prompt, candidates)[:2] if task is None else [task]
         if not self.sample_tasks:
             prompt.check_task(_SAMPLE_TASKS[-1])
         states = steps.any_state() if bins is None else bins.edges()
@@ -163,6 +177,16 @@ class _BuiltTokens(Prompting):
         kind = "any text" if self.fixed_task is None else "fixed"
         state = " with the state" if self.holds_state else ""
         return f"{kind}, up to {self._prompt.length} tokens{state}"
+
+    def doubts(self, recorded: Sequence[str]) -> Iterator[str]:
+        yield from super().doubts(recorded)
+        if self.fixed_task is None:
+            refused = sorted(set(recorded) - set(_fitting(self._prompt, recorded)))
+            if refused:
+                yield (
+                    f"the bundle will refuse {len(refused)} of the dataset's tasks as too long, "
+                    f"such as {refused[0]!r}; LeRobot cuts them short"
+                )
 
     def inputs_for(self, task: str, observation: Observation) -> list[Tensor]:
         return list(map(torch.from_numpy, self._build(task, observation[self._state_name])))

@@ -15,6 +15,7 @@ from lerobot.utils.constants import ACTION, OBS_STATE
 from actuon import Error
 from actuon.export import recipes
 from actuon.export.draws import Draw
+from actuon.export.framing import OwnResize
 from actuon.export.pretrained import Pretrained
 
 Batch = dict[str, Any]
@@ -72,6 +73,10 @@ class Recipe(ABC):
             module for name, module in policy.named_modules() if name.endswith(names)
         )
         return found
+
+    def own_resize(self) -> OwnResize | None:
+        """With none, frames have to come at the training size. A crop is no resize."""
+        return None
 
     def guidance(self) -> RTCConfig | None:
         """For a policy that has real-time chunking, its settings."""

@@ -1,6 +1,7 @@
 """An export from start to finish."""
 
 import ctypes
+import dataclasses
 import gc
 import importlib.metadata
 import os
@@ -13,7 +14,6 @@ import numpy as np
 import torch
 
 from actuon import Error, Policy, _compiler
-from actuon.export.cameras import doubts
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
 from actuon.export.choices import makes_choices
 from actuon.export.effort import effort_for
@@ -94,9 +94,7 @@ def _build(
     answers.check_draws(trace.draws)
 
     report(f"Compiling {len(trace.calls)} nodes")
-    names = [feature.name for feature in original.inputs]
-    weights = "int8" if quantisation else "float"
-    compiled = compile_trace(trace, names, dtype, answers.history, weights)
+    compiled = compile_original(original, trace, dtype, "int8" if quantisation else "float")
     methods = [step.method for step in compiled.steps]
     report(f"  {methods.count('chunk')} steps a chunk")
     if "prompt" in methods:
@@ -107,6 +105,11 @@ def _build(
     if makes_choices(trace):
         report("Looking for test observations without near-ties")
         answers = answers.without_near_ties(original, trace, dtype)
+
+    if options.dataset is not None:
+        count, recorded = len(answers.observations), answers.recorded_count
+        made_up = f", and {count - recorded} made up" if recorded < count else ""
+        report(f"  test observations: {recorded} of the dataset's{made_up}")
 
     spreads = [joint.spread for joint in original.joints]
     unquantised = None
@@ -134,30 +137,30 @@ def _build(
 
 
 def _load(folder: Path, options: Options, report: _Report) -> Original:
-    original = Original(
+    return Original(
         folder,
         task=options.task,
         tokenizer=options.tokenizer,
         without_cameras=options.without_cameras,
         cameras=options.cameras,
         rename_map=options.rename_map,
+        dataset=options.dataset,
         mapped=True,
         report=report,
     )
-    for feature in original.inputs:
-        element = "uint8" if feature.is_image else "float32"
-        report(f"  {feature.name}: {element} {list(feature.shape)}")
-    for name in original.unread_features:
-        cause = "the policy does not read it"
-        if name in original.missing_cameras:
-            cause = "the robot does not have it"
-        report(f"  {name}: left out, as {cause}")
-    missing = original.missing_cameras
-    for doubt in doubts(original.recipe, original.preprocessor, missing, options.cameras):
-        report(f"  Warning: {doubt}")
-    if original.prompting:
-        report(f"  task: {original.prompting.describe()}")
-    return original
+
+
+def compile_original(original: Original, trace: Trace, dtype: str, weights: str) -> _compiler.Compiled:
+    inputs = original.inputs
+    return compile_trace(
+        trace,
+        [each.name for each in inputs],
+        dtype,
+        original.recipe.history(),
+        weights,
+        {each.name: each.camera.declaration.format.stored_as for each in inputs if each.camera},
+        {each.name: each.names for each in inputs},
+    )
 
 
 def _release_memory() -> None:
@@ -198,18 +201,18 @@ def _write(
         for package in ("actuon", "lerobot", "torch")
     }
     prompting, guidance = original.prompting, original.recipe.guidance()
+    dataset = original.signature.dataset
     try:
         compiled.write(
             str(path),
             policy=original.recipe.config.type,
-            joints=[
-                _compiler.Joint(minimum=joint.minimum, maximum=joint.maximum, spread=joint.spread)
-                for joint in original.joints
-            ],
+            joints=[_compiler.Joint(**dataclasses.asdict(joint)) for joint in original.joints],
             actions_per_chunk=playback.actions_per_chunk,
             playback="queue" if playback.ensemble_coefficient is None else "ensemble",
             ensemble_coefficient=playback.ensemble_coefficient or 0.0,
-            metadata=list((versions | metadata).items()),
+            robot_type=dataset.robot_type if dataset else "",
+            frame_rate=dataset.frame_rate if dataset else 0.0,
+            metadata=list((versions | original.signature.metadata() | metadata).items()),
             blobs=cases.blobs(),
             cases=cases.embedded(),
             text=prompting.section if prompting else b"",

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from actuon.export.cameras import Camera
 from actuon.export.guidance import GUIDANCE, Guidance
 from actuon.export.original import Original
 from actuon.export.processors import TEXT_STEPS, name_of
@@ -29,7 +30,7 @@ class ChunkWrapper(nn.Module):
         super().__init__()
         self.inputs = original.inputs
         self.recipe = original.recipe
-        self.decode = _Call(_decode_frame)
+        self.decode = _Call(Camera.decode)
         self.prompting = original.prompting
         self.side = _side_inputs_of(original)
         steps = [step for step in original.preprocessor.steps if name_of(step) not in TEXT_STEPS]
@@ -42,8 +43,8 @@ class ChunkWrapper(nn.Module):
         given = iter(tensors)
         batch: dict[str, Any] = {}
         for feature, tensor in zip(self.inputs, given, strict=False):
-            decoded = self.decode(tensor) if feature.is_image else tensor
-            batch[feature.name] = decoded if self.recipe.history() > 1 else decoded.unsqueeze(0)
+            ticks = tensor if self.recipe.history() > 1 else tensor.unsqueeze(0)
+            batch[feature.name] = self.decode(feature.camera, ticks) if feature.camera else ticks
         batch = self.recipe.complete(self.preprocessor(batch))
         with ExitStack() as stack:
             if self.prompting is not None:
@@ -81,15 +82,9 @@ def _side_inputs_of(original: Original) -> SideInputs:
 
 
 class _Call(nn.Module):
-    def __init__(self, function: Callable[[Any], Any]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.function = function
 
-    def forward(self, argument: Any) -> Any:
-        return self.function(argument)
-
-
-def _decode_frame(frame: torch.Tensor) -> torch.Tensor:
-    """LeRobot does this before its preprocessor, and saves no record of it."""
-    *ticks, height, width, channels = range(frame.ndim)
-    return (frame.to(torch.float32) / 255).permute(*ticks, channels, height, width)
+    def forward(self, *arguments: Any) -> Any:
+        return self.function(*arguments)

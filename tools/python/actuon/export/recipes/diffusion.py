@@ -9,7 +9,9 @@ from lerobot.utils.constants import OBS_ENV_STATE, OBS_IMAGES, OBS_STATE
 from torch import Tensor, nn
 
 from actuon import Error
+from actuon.export.framing import OwnResize
 from actuon.export.loops import repeat
+from actuon.export.pixel_formats import Size
 from actuon.export.recipe import Batch, Playback, Recipe
 from actuon.export.schedulers import Schedule, check_history, check_steps
 
@@ -39,6 +41,10 @@ class Diffusion(Recipe):
         self.require_state()
         environment = [OBS_ENV_STATE] if self.config.env_state_feature else []
         return {OBS_STATE, *self.config.image_features, *environment}
+
+    def own_resize(self) -> OwnResize | None:
+        shape = self.config.resize_shape
+        return None if shape is None else OwnResize(Size(*shape))
 
     def history(self) -> int:
         return int(self.config.n_obs_steps)

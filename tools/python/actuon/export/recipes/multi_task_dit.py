@@ -18,7 +18,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from transformers import CLIPTextModel, CLIPVisionModel
 
+from actuon.export.framing import OwnResize
 from actuon.export.loops import repeat
+from actuon.export.pixel_formats import Size
 from actuon.export.recipe import Batch, Playback, Recipe
 from actuon.export.schedulers import Schedule, check_history, check_steps
 
@@ -45,6 +47,10 @@ class MultiTaskDit(Recipe):
     def features_read(self) -> set[str]:
         self.require_state()
         return {OBS_STATE, *self.config.image_features}
+
+    def own_resize(self) -> OwnResize | None:
+        shape = self.config.image_resize_shape
+        return None if shape is None else OwnResize(Size(*shape))
 
     def history(self) -> int:
         return int(self.config.n_obs_steps)

@@ -15,6 +15,8 @@ from transformers.models.smolvlm import modeling_smolvlm
 
 from actuon import Error
 from actuon.export.flow_matching import FlowMatching
+from actuon.export.framing import OwnResize
+from actuon.export.pixel_formats import Size
 from actuon.export.recipe import Batch
 
 
@@ -44,6 +46,12 @@ class SmolVla(FlowMatching):
             policy = SmolVLAPolicy(self.plain_config(load_vlm_weights=False))
         # SmolVLM's configuration may ask for bfloat16.
         return policy.float()
+
+    def own_resize(self) -> OwnResize | None:
+        if self.config.resize_imgs_with_padding is None:
+            return None
+        width, height = self.config.resize_imgs_with_padding
+        return OwnResize(Size(height, width), "at the top or left")
 
     def backbone(self, policy: Any) -> nn.Module:
         backbone: nn.Module = policy.model.vlm_with_expert
