@@ -21,6 +21,10 @@ for a robot with its own camera, and with the names and frames of the training d
                 --rename_map '{"observation.images.cam0": "observation.images.front"}' \\
                 --camera observation.images.cam0=1280x720:nv12,matrix=bt709,range=limited
 
+for LeRobot's own commands, with the package lerobot_policy_actuon installed:
+  actuon-export --policy.path outputs/train/act --dataset me/cubes --lerobot-dir act-actuon
+  lerobot-rollout --policy.path=act-actuon --robot.type=so101_follower ...
+
 exit status: 0, or 1 for a refusal or a failed check, or 2 for a wrong call"""
 
 _CAMERA = "NAME=WxH[:FORMAT[,KEY=VALUE]]"
@@ -47,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             revision=arguments.revision,
             rename_map=arguments.rename_map,
             dataset=arguments.dataset,
+            lerobot_dir=arguments.lerobot_dir,
         )
     except Error as error:
         print(f"actuon-export: {error}", file=sys.stderr)
@@ -109,6 +114,12 @@ def _parser() -> argparse.ArgumentParser:
         help="with a Hub id: a branch, tag or commit",
     )
     parser.add_argument("--output", metavar="FILE", help="the bundle to write")
+    parser.add_argument(
+        "--lerobot-dir",
+        metavar="DIR",
+        help="a folder to write, with the bundle, for lerobot-rollout and lerobot-eval; --output "
+        "may then be left out",
+    )
     parser.add_argument(
         "--dataset",
         metavar="DIR_OR_HUB_ID",
@@ -174,12 +185,20 @@ def _parser() -> argparse.ArgumentParser:
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     arguments = parser.parse_args(argv)
-    given = {"--policy.path": arguments.checkpoint, "--output": arguments.output}
+    given = {
+        "--policy.path": arguments.checkpoint,
+        "--output or --lerobot-dir": arguments.output or arguments.lerobot_dir,
+    }
     missing = [flag for flag, value in given.items() if not value]
     if missing and not arguments.list:
         parser.error(f"the following arguments are required: {', '.join(missing)}")
     # An unset shell variable gives an empty value, which must not pass for a flag left out.
-    optional = {"--policy.pretrained_revision": arguments.revision, "--dataset": arguments.dataset}
+    optional = {
+        "--policy.pretrained_revision": arguments.revision,
+        "--dataset": arguments.dataset,
+        "--output": arguments.output,
+        "--lerobot-dir": arguments.lerobot_dir,
+    }
     for flag, value in optional.items():
         if value == "":
             parser.error(f"argument {flag}: expected a value, got an empty one")

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from actuon import Error
+from actuon.export import lerobot_folder
 
 DTYPES = ("fp32", "fp16", "bf16")
 WEIGHTS = ("int8",)
@@ -12,7 +14,7 @@ DEFAULT_MAX_ERROR = 0.1
 
 def export_policy(
     checkpoint: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
     *,
     task: str | None = None,
     dtype: str = "fp32",
@@ -32,7 +34,8 @@ def export_policy(
     Args:
         checkpoint: A folder that LeRobot saved, a training run's folder, or a string that is a
             Hugging Face Hub id.
-        output: The bundle. It appears whole or not at all; on failure an older file stays.
+        output: The bundle. It appears whole or not at all; on failure an older file stays. It
+            may be left out with `lerobot_dir`.
         task: For a policy that reads text, the one task that the bundle is to take. With none, it
             takes any at run time. A policy that reads no text refuses it.
         dtype: The type of the weights and inputs of matmul, convolution and attention: "fp32",
@@ -52,11 +55,17 @@ def export_policy(
             It adds to the map that the checkpoint saved.
         dataset: The folder or Hub id of the LeRobot dataset of the training. It gives camera sizes,
             joint names, the robot type, the frame rate, and real frames as test cases.
+        lerobot_dir: A folder for the `--policy.path` of lerobot-rollout and lerobot-eval, with the
+            bundle and its description. It appears whole or not at all, and replaces only an empty
+            folder or an earlier export.
 
     Raises:
         actuon.Error: The checkpoint is faulty, it overflows "fp16", "int8" costs more than
             `max_error`, or the bundle could not reproduce it.
     """
+    for name, path in {"output": output, "lerobot_dir": lerobot_dir}.items():
+        if path is not None and not _is_path(path):
+            raise Error(f"{name}: expected a path, got {path!r}")
     if dtype not in DTYPES:
         raise Error(f"dtype: expected 'fp32', 'fp16' or 'bf16', got {dtype!r}")
     if isinstance(without_cameras, str):
@@ -79,24 +88,33 @@ def export_policy(
         max_error = DEFAULT_MAX_ERROR
     report = progress or (lambda line: None)
 
-    # These imports take seconds, which `actuon-export --help` should not pay.
-    report("Importing PyTorch and LeRobot")
-    try:
-        from actuon.export import stages
-    except ModuleNotFoundError as error:
-        raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
-    options = stages.Options(
-        task=task,
-        dtype=dtype,
-        tokenizer=tokenizer,
-        without_cameras=without_cameras,
-        cameras=cameras or {},
-        max_error=max_error,
-        revision=revision,
-        rename_map=rename_map or {},
-        dataset=dataset,
-    )
-    stages.run(checkpoint, output, options, report)
+    def export(bundle: Path, report: Callable[[str], object]) -> None:
+        # These imports take seconds, which `actuon-export --help` should not pay.
+        report("Importing PyTorch and LeRobot")
+        try:
+            from actuon.export import stages
+        except ModuleNotFoundError as error:
+            raise Error(f"export needs {error.name}: pip install 'actuon[export]'") from error
+        options = stages.Options(
+            task=task,
+            dtype=dtype,
+            tokenizer=tokenizer,
+            without_cameras=without_cameras,
+            cameras=cameras or {},
+            max_error=max_error,
+            revision=revision,
+            rename_map=rename_map or {},
+            dataset=dataset,
+        )
+        stages.run(checkpoint, bundle, options, report)
+
+    if lerobot_dir is not None:
+        lerobot_folder.check_cameras(cameras or {})
+        lerobot_folder.write(Path(lerobot_dir), Path(output) if output else None, export, report)
+    elif output is not None:
+        export(Path(output), report)
+    else:
+        raise Error("output: expected a bundle's file name, or else lerobot_dir; got neither")
 
 
 def _is_name(value: object) -> bool:
