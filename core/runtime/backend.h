@@ -88,8 +88,7 @@ struct InputRows {
   std::size_t pitch = 0;        ///< From the start of one row to the next.
   bool on_device = false;       ///< `data` is a CUDA device pointer.
   void* ready_event = nullptr;  ///< A CUevent to wait for before reading device memory, or null.
-  InputPlane
-      chroma;  ///< NV12's second plane, whose rows are as long. Any other input has no rows here.
+  InputPlane chroma;            ///< NV12's second plane, whose rows are as long; else empty.
 
   std::array<InputPlane, 2> planes() const { return {InputPlane{data, rows, pitch}, chroma}; }
   std::size_t bytes() const { return (rows + chroma.rows) * row_bytes; }

@@ -178,7 +178,7 @@ install_python_headers() {
 
 # The path is part of it, since an editable install points into the checkout.
 venv_stamp() {
-  sha256sum "$root/pyproject.toml"
+  sha256sum "$root/pyproject.toml" "$root/tools/lerobot_policy_actuon/pyproject.toml"
 }
 
 venv_is_current() {
@@ -198,5 +198,7 @@ install_venv() {
   run_uv pip install --python "$venv/bin/python" --compile-bytecode --editable "${root}[dev]" \
     --overrides "$root/tools/dev/overrides.txt" \
     --config-settings wheel.cmake=false --config-settings editable.mode=inplace
+  run_uv pip install --python "$venv/bin/python" --no-deps \
+    --editable "$root/tools/lerobot_policy_actuon"
   venv_stamp >"$venv/actuon.stamp"
 }

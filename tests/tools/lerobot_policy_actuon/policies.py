@@ -6,24 +6,22 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import lerobot_policy_actuon  # noqa: F401
-import numpy as np
 from lerobot.configs import PreTrainedConfig
-from lerobot.datasets import LeRobotDataset
 from lerobot.policies.factory import get_policy_class
 
+import lerobot_policy_actuon  # noqa: F401
 from actuon.export import export_policy
-from actuon.export.standard_cases import CASES, Case, make_checkpoint, make_observation
+from actuon.export.standard_cases import CASES, Case, make_checkpoint
 from actuon.export.standard_cases.diffusion import DiffusionCase
 from tests.backends.reference.test_against_pytorch import random as philox_draws
-from tests.tools.python.export.helpers import STATE, LeRobot, small
+from tests.tools.python.export.helpers import LeRobot, small
+from tests.tools.python.export.recordings import record
 from tests.tools.python.export.text_policies import TextLeRobot
 
 # With pytest's handler on this logger, PyTorch spends seconds describing every trace.
 logging.getLogger("torch.__trace").propagate = True
 
 JOINTS = ["pan.pos", "lift.pos", "elbow.pos", "roll.pos", "gripper.pos"]
-FPS = 10
 TOP, WRIST, OVERHEAD = (f"observation.images.{name}" for name in ("top", "wrist", "overhead"))
 
 
@@ -51,7 +49,9 @@ def act(folder):
     """It has names. The robot calls the top camera "overhead", and the wrist's input is BGR."""
     case = Case({"top": (32, 40), "wrist": (32, 40)}, len(JOINTS), settings=small(n_action_steps=3))
     options = {"rename_map": {OVERHEAD: TOP}, "cameras": {WRIST: "40x32:bgr"}}
-    _export(case, folder, dataset=_record(case, folder, {TOP: OVERHEAD}), **options)
+    _export(
+        case, folder, dataset=record(case, folder / "dataset", renamed={TOP: OVERHEAD}), **options
+    )
     return Exported(case, folder / "checkpoint", folder / "out", LeRobot(folder / "checkpoint"))
 
 
@@ -67,7 +67,7 @@ def smolvla(folder):
     """It has names, reads text and takes guidance."""
     case = CASES["smolvla-reduced"]
     case = dataclasses.replace(case, settings=case.settings | {"chunk_size": 12})
-    _export(case, folder, dataset=_record(case, folder, {}))
+    _export(case, folder, dataset=record(case, folder / "dataset"))
     original = TextLeRobot(folder / "checkpoint", folder / "scratch")
     return Exported(case, folder / "checkpoint", folder / "out", original)
 
@@ -89,22 +89,3 @@ def noise_of(bundle, seed, chunk):
 def _export(case, folder, **options):
     make_checkpoint(case, folder / "checkpoint")
     export_policy(folder / "checkpoint", lerobot_dir=folder / "out", **options)
-
-
-def _record(case, folder, renamed):
-    joints = {"dtype": "float32", "shape": (len(JOINTS),), "names": JOINTS}
-    features = {"action": joints, STATE: joints}
-    for camera, size in case.cameras.items():
-        name = f"observation.images.{camera}"
-        axes = ["height", "width", "channels"]
-        features[renamed.get(name, name)] = {"dtype": "image", "shape": (*size, 3), "names": axes}
-    root = folder / "dataset"
-    dataset = LeRobotDataset.create("test/arm", FPS, features, root, "simulated_arm", False)
-    for seed in range(40):
-        frame = {
-            renamed.get(name, name): each for name, each in make_observation(case, seed).items()
-        }
-        dataset.add_frame(frame | {"action": np.zeros(len(JOINTS), np.float32), "task": "fold it"})
-    dataset.save_episode()
-    dataset.finalize()
-    return root

@@ -5,8 +5,9 @@ import json
 import numpy as np
 from lerobot_robot_simulated import log
 
-from tests.tools.lerobot_policy_actuon.policies import FPS, JOINTS, TOP, WRIST
+from tests.tools.lerobot_policy_actuon.policies import JOINTS, TOP, WRIST
 from tests.tools.python.export.helpers import STATE
+from tests.tools.python.export.recordings import FPS
 
 # Neither is its own inverse, so a map applied the wrong way round shows.
 SENSORS = [JOINTS[index] for index in (1, 2, 0, 4, 3)]

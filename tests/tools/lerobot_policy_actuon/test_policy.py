@@ -13,13 +13,13 @@ from lerobot.policies.factory import make_policy, make_pre_post_processors
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.utils.random_utils import seeded_context
-from lerobot_policy_actuon import ActuonConfig
-from lerobot_policy_actuon.modeling_actuon import ActuonPolicy
 
 import actuon
 from actuon.export import export_policy
 from actuon.export.draws import supplying
 from actuon.export.standard_cases import make_observation
+from lerobot_policy_actuon import ActuonConfig
+from lerobot_policy_actuon.modeling_actuon import ActuonPolicy
 from tests.tools.lerobot_policy_actuon.policies import JOINTS, OVERHEAD, TOP, WRIST, noise_of
 from tests.tools.lerobot_policy_actuon.rollouts import MOTORS
 from tests.tools.python.export.helpers import LIMIT, STATE

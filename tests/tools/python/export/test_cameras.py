@@ -1,4 +1,4 @@
-"""Bundles for declared cameras, against LeRobot on the pictures that OpenCV and torchvision make."""
+"""Bundles for declared cameras, against LeRobot on the pictures of OpenCV and torchvision."""
 
 import dataclasses
 import re
@@ -194,7 +194,11 @@ def test_the_progress_and_the_metadata_say_what_is_done_to_each_camera(robots, n
         assert sent.declaration in line
         assert sent.said in line
         assert metadata[f"camera.{camera}"] == sent.declaration
-        assert ("was added" in line) == ("itself" not in line) == (f"added_resize.{camera}" in metadata)
+        assert (
+            ("was added" in line)
+            == ("itself" not in line)
+            == (f"added_resize.{camera}" in metadata)
+        )
 
 
 def test_the_reference_backend_converts_alike(robots):
@@ -212,13 +216,17 @@ def test_cuda_converts_alike(robots, vgpu_environment, tmp_path):
 
 
 def steps_before_the_network(robot, dtype):
-    original = Original(robot.checkpoint, cameras={n: c.declaration for n, c in robot.cameras.items()})
+    original = Original(
+        robot.checkpoint, cameras={n: c.declaration for n, c in robot.cameras.items()}
+    )
     steps = compile_original(original, trace_of(original), dtype, "float").steps
     first = next(place for place, step in enumerate(steps) if step.operator == "convolution")
     return [(step.operator, step.output_dtype) for step in steps[:first]]
 
 
-@pytest.mark.parametrize("name", ["smolvla", "multi_task_dit", "diffusion, resizing cameras of two sizes"])
+@pytest.mark.parametrize(
+    "name", ["smolvla", "multi_task_dit", "diffusion, resizing cameras of two sizes"]
+)
 def test_a_policy_that_resizes_does_so_once(robots, name):
     robot = robots(name)
     operators = [operator for operator, _ in steps_before_the_network(robot, "fp32")]

@@ -4,11 +4,11 @@ import pytest
 
 import actuon
 from actuon.export import cli
-from actuon.export.cameras import doubts
 from actuon.export.draws import recording
 from actuon.export.original import Original
 from actuon.export.standard_cases import CASES, make_checkpoint, make_observation
 from tests.tools.python.export.helpers import LIMIT, PREPROCESSOR, STATE, editing_json
+from tests.tools.python.export.recordings import TASKS, record
 from tests.tools.python.export.text_policies import TextLeRobot
 
 TOP, WRIST = "observation.images.top", "observation.images.wrist"
@@ -53,7 +53,23 @@ def test_a_bundle_takes_the_robots_state_and_frames(name, tmp_path, output, caps
 
 
 def test_export_doubts_each_camera_that_no_flag_names(tmp_path):
-    original = Original(fine_tune(CASES["smolvla-reduced"], tmp_path))
-    wrist, third = doubts(original.recipe, original.preprocessor, missing=[], sized=[TOP])
+    checkpoint = fine_tune(CASES["smolvla-reduced"], tmp_path)
+    wrist, third = Original(checkpoint, cameras={TOP: "64x48"}).signature.warnings
     assert f"--camera {WRIST}=" in wrist
     assert f"--without-camera {CAMERAS[2]}" in third
+
+
+def test_the_dataset_gives_the_cameras_and_the_tasks(tmp_path):
+    case = CASES["smolvla-reduced"]
+    checkpoint = fine_tune(case, tmp_path / "checkpoint")
+    dataset = record(case, tmp_path / "dataset", checkpoint)
+    original = Original(checkpoint, dataset=dataset)
+    assert {each.name: each.shape for each in original.inputs} == {
+        name: value.shape for name, value in make_observation(case, 0).items()
+    }
+    assert original.signature.warnings == []
+    assert original.prompting.sample_tasks == TASKS
+
+    lines = []
+    Original(checkpoint, dataset=dataset, task="fold the towl", report=lines.append)
+    assert f"none of the dataset's, of which the nearest is {TASKS[0]!r}" in lines[-1]

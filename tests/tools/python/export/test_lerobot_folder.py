@@ -144,8 +144,9 @@ def test_a_place_that_cannot_take_the_folder_is_refused(folder, output, monkeypa
     assert_refused_at_once("found a file", "checkpoint", lerobot_dir=output)
 
 
-@pytest.mark.parametrize("frames", ["64x48:yuyv", "64x48:NV12,matrix=bt709"])
+@pytest.mark.parametrize("frames", ["64x48:YUY2", "64x48:NV12,matrix=bt709", "64x48:gray"])
 def test_a_format_that_lerobot_cannot_give_is_refused(folder, frames):
     cameras = {"observation.images.top": frames}
-    assert_refused_at_once("expected rgb or bgr", "checkpoint", lerobot_dir=folder, cameras=cameras)
+    with pytest.raises(actuon.Error, match="expected rgb or bgr"):
+        export_policy("checkpoint", lerobot_dir=folder, cameras=cameras)
     assert names(folder.parent) == []

@@ -10,7 +10,7 @@ from lerobot.configs.types import NormalizationMode
 from safetensors.torch import load_file
 
 import actuon
-from actuon.export import export_policy
+from actuon.export import cli, export_policy
 from actuon.export.original import Original
 from actuon.export.standard_cases import make_checkpoint, make_observation
 from tests.tools.python.export.checkpoint_edits import (
@@ -87,6 +87,17 @@ def test_of_several_datasets_the_user_chooses_one(checkpoint, tiny_checkpoint):
         assert_scales_by(loaded(checkpoint, statistics_prefix=prefix), tiny_checkpoint, offset)
     message = refusal_of(checkpoint, statistics_prefix="so101")
     assert "expected one of so100, so100-blue, so100-red; got so101" in message
+
+
+def test_the_flag_chooses_the_dataset_of_the_bundle(checkpoint, tiny_checkpoint, output, capsys):
+    store_under(checkpoint, {"so100.buffer": 7, "so100-blue.buffer": 0})
+    flags = [f"--policy.path={checkpoint}", f"--output={output}"]
+    assert cli.main(flags) == 1
+    assert "as in --statistics-prefix so100" in capsys.readouterr().err
+    assert cli.main([*flags, "--statistics-prefix=so100-blue"]) == 0
+    lerobot, seen = LeRobot(tiny_checkpoint), make_observation(TINY, 1)
+    with actuon.Policy(output, backend="cpu") as policy:
+        assert lerobot.distance(policy.predict_chunk(seen), lerobot.predict_chunk(seen)) <= LIMIT
 
 
 def test_a_features_own_statistics_win_unless_a_prefix_is_given(checkpoint, tiny_checkpoint):

@@ -21,15 +21,8 @@ MERGE_CURE = (
 
 _BASE = "base_model_name_or_path"
 _COMMON_SETTINGS = {
-    *(
-        "peft_type",
-        "peft_version",
-        "task_type",
-        "auto_mapping",
-        "inference_mode",
-        _BASE,
-        "revision",
-    ),
+    *("peft_type", "peft_version", "task_type", "auto_mapping", "inference_mode"),
+    *(_BASE, "revision"),
     *("target_modules", "exclude_modules", "layers_to_transform", "layers_pattern"),
     *("modules_to_save", "bias", "r"),
 }

@@ -51,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             revision=arguments.revision,
             rename_map=arguments.rename_map,
             dataset=arguments.dataset,
+            statistics_prefix=arguments.statistics_prefix,
             lerobot_dir=arguments.lerobot_dir,
         )
     except Error as error:
@@ -133,6 +134,12 @@ def _parser() -> argparse.ArgumentParser:
         help="the robot's names, each mapped to the policy's; adds to the checkpoint's own map",
     )
     parser.add_argument(
+        "--statistics-prefix",
+        metavar="NAME",
+        help="where the checkpoint has the statistics of several datasets, as in "
+        "so100.buffer.action: the one to take",
+    )
+    parser.add_argument(
         "--task",
         metavar="TEXT",
         help="fix a policy that reads text to this task; without it, tasks are set at run time",
@@ -157,8 +164,9 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         type=_camera,
         metavar=_CAMERA,
-        help="what a camera sends. FORMAT is rgb (the default), bgr, yuyv or nv12; the last two "
-        "take the keys matrix and range; may be repeated",
+        help="what a camera sends. FORMAT is rgb (the default), bgr, gray, yuyv or nv12; the last "
+        "two take the keys matrix and range, and all take fit=crop, pad or stretch; may be "
+        "repeated",
     )
     parser.add_argument(
         "--dtype",
@@ -196,6 +204,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     optional = {
         "--policy.pretrained_revision": arguments.revision,
         "--dataset": arguments.dataset,
+        "--statistics-prefix": arguments.statistics_prefix,
         "--output": arguments.output,
         "--lerobot-dir": arguments.lerobot_dir,
     }

@@ -1,7 +1,6 @@
 """Finds the files of a LeRobot dataset. From the Hub, each is fetched only when it is asked for."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +10,10 @@ from lerobot.utils import constants
 
 from actuon import Error
 from actuon.export.errors import explained
+from actuon.export.locating import HUB_ID
 
 INFO = "meta/info.json"
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # LeRobot trains on the tag of its format. A dataset in an older format has none.
 _TAG = "v3.0"
 
@@ -38,7 +37,7 @@ class DatasetFiles:
 def locate_dataset(dataset: str | os.PathLike[str]) -> DatasetFiles:
     """A string like "owner/name" may be a folder, a recording of LeRobot's, or on the Hub."""
     folder = Path(dataset).expanduser()
-    if not folder.exists() and isinstance(dataset, str) and _HUB_ID.fullmatch(dataset):
+    if not folder.exists() and isinstance(dataset, str) and HUB_ID.fullmatch(dataset):
         folder = constants.HF_LEROBOT_HOME / dataset
         if not (folder / INFO).is_file():
             return _on_hub(dataset)

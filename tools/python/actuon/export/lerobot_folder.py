@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,6 @@ _FILES = {BUNDLE, _CONFIG, f"{_PREPROCESSOR}.json", f"{_POSTPROCESSOR}.json"}
 _TYPE = "actuon"
 
 _Report = Callable[[str], object]
-
-
-def check_cameras(cameras: Mapping[str, str]) -> None:
-    """Refuses formats that LeRobot's frames cannot be turned into without loss."""
-    for name, frames in cameras.items():
-        pixel_format = str(frames).partition(":")[2].partition(",")[0].strip().lower()
-        if pixel_format in ("yuyv", "nv12"):
-            raise Error(
-                f"{name}: expected rgb or bgr with --lerobot-dir, as LeRobot's cameras give RGB, "
-                f"got {pixel_format}; leave the format out, and export again for the firmware"
-            )
 
 
 def write(

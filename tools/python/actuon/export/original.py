@@ -46,6 +46,7 @@ class Original:
         cameras: Mapping[str, str] | None = None,
         rename_map: Mapping[str, str] | None = None,
         dataset: str | os.PathLike[str] | None = None,
+        statistics_prefix: str | None = None,
         mapped: bool = False,
         report: Callable[[str], object] = lambda line: None,
     ) -> None:
@@ -62,7 +63,7 @@ class Original:
             if given is not None and not reads_text:
                 raise Error(f"{name}: expected none, as {config.type} reads no text")
         self.preprocessor, self.postprocessor = processors.load(
-            folder, self.recipe, rename_map or {}, report
+            folder, self.recipe, rename_map or {}, report, statistics_prefix
         )
         with explained(f"the features and statistics in {folder} do not fit together"):
             self.signature = Signature(

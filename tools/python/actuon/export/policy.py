@@ -27,6 +27,7 @@ def export_policy(
     revision: str | None = None,
     rename_map: Mapping[str, str] | None = None,
     dataset: str | os.PathLike[str] | None = None,
+    statistics_prefix: str | None = None,
     lerobot_dir: str | os.PathLike[str] | None = None,
 ) -> None:
     """Exports a policy with its saved processors, and checks the bundle against LeRobot.
@@ -49,12 +50,14 @@ def export_policy(
         without_cameras: The checkpoint's cameras that the robot does not have.
         cameras: What any camera sends, by the robot's name for it: "WxH[:FORMAT[,KEY=VALUE]]", such
             as "640x480", "1280x720:bgr" or "1280x720:nv12,matrix=bt709,range=limited". The formats
-            are rgb, bgr, yuyv and nv12.
+            are rgb, bgr, gray, yuyv and nv12.
         revision: With a Hub id, the branch, tag or commit.
         rename_map: The robot's feature names, each mapped to the policy's, as LeRobot takes them.
             It adds to the map that the checkpoint saved.
         dataset: The folder or Hub id of the LeRobot dataset of the training. It gives camera sizes,
             joint names, the robot type, the frame rate, and real frames as test cases.
+        statistics_prefix: Where the checkpoint has statistics under several datasets' names, as in
+            "so100.buffer.action", the dataset to take.
         lerobot_dir: A folder for the `--policy.path` of lerobot-rollout and lerobot-eval, with the
             bundle and its description. It appears whole or not at all, and replaces only an empty
             folder or an earlier export.
@@ -105,11 +108,12 @@ def export_policy(
             revision=revision,
             rename_map=rename_map or {},
             dataset=dataset,
+            statistics_prefix=statistics_prefix,
+            for_lerobot=lerobot_dir is not None,
         )
         stages.run(checkpoint, bundle, options, report)
 
     if lerobot_dir is not None:
-        lerobot_folder.check_cameras(cameras or {})
         lerobot_folder.write(Path(lerobot_dir), Path(output) if output else None, export, report)
     elif output is not None:
         export(Path(output), report)

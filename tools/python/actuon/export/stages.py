@@ -16,12 +16,14 @@ import torch
 from actuon import Error, Policy, _compiler
 from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
 from actuon.export.choices import makes_choices
+from actuon.export.declarations import parse_declaration
 from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
 from actuon.export.locating import locate
 from actuon.export.lowering import compile_trace
 from actuon.export.original import Original
 from actuon.export.output import replacing
+from actuon.export.pixel_formats import Bgr, Rgb
 from actuon.export.quantisation import Quantisation, Unquantised
 from actuon.export.trace import Trace
 from actuon.export.weight_files import unchanged
@@ -49,6 +51,9 @@ class Options(NamedTuple):
     revision: str | None
     rename_map: Mapping[str, str]
     dataset: str | os.PathLike[str] | None
+    statistics_prefix: str | None
+    for_lerobot: bool
+    """Whether LeRobot's own commands are to run the bundle."""
 
 
 def run(
@@ -57,6 +62,8 @@ def run(
     options: Options,
     report: _Report,
 ) -> None:
+    if options.for_lerobot:
+        _require_rgb(options.cameras)
     with replacing(Path(output)) as temporary:
         report(f"Loading {checkpoint}")
         folder = locate(checkpoint, options.revision, report)
@@ -70,6 +77,17 @@ def run(
         for line in _check(temporary, cases, unquantised):
             report(f"  {line}")
     report(f"Wrote {output}: {size / 1e6:.2f} MB")
+
+
+def _require_rgb(cameras: Mapping[str, str]) -> None:
+    """LeRobot's frames cannot be turned into any other format without loss."""
+    for name, text in cameras.items():
+        pixel_format = parse_declaration(name, text).format
+        if not isinstance(pixel_format, Rgb | Bgr):
+            raise Error(
+                f"{name}: expected rgb or bgr with --lerobot-dir, as LeRobot's cameras give RGB, "
+                f"got {pixel_format}; leave the format out, and export again for the firmware"
+            )
 
 
 def _build(
@@ -145,12 +163,15 @@ def _load(folder: Path, options: Options, report: _Report) -> Original:
         cameras=options.cameras,
         rename_map=options.rename_map,
         dataset=options.dataset,
+        statistics_prefix=options.statistics_prefix,
         mapped=True,
         report=report,
     )
 
 
-def compile_original(original: Original, trace: Trace, dtype: str, weights: str) -> _compiler.Compiled:
+def compile_original(
+    original: Original, trace: Trace, dtype: str, weights: str
+) -> _compiler.Compiled:
     inputs = original.inputs
     return compile_trace(
         trace,
