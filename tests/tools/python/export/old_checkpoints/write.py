@@ -1,6 +1,6 @@
 """Has LeRobot 0.3.3 write these checkpoints, each with an episode that it played.
 
-pip install --target /tmp/old --no-deps lerobot==0.3.3 imageio jsonlines pyserial
+pip install --target /tmp/old --no-deps lerobot==0.3.3 draccus==0.10.0 imageio jsonlines pyserial
 pip install --target /tmp/old deepdiff
 PYTHONPATH=/tmp/old python tests/tools/python/export/old_checkpoints/write.py
 """
