@@ -148,15 +148,21 @@ def _distances(first: _Ranges, second: _Ranges) -> NDArray[np.float64]:
 
 def _exchanged(distances: NDArray[np.float64], near: float, far: float) -> dict[int, int]:
     """The places whose statistics have gone to one another, and where each has gone."""
-    moved = {
+    nearest = {
         place: int(row.argmin())
         for place, row in enumerate(distances)
-        if row[place] > far and row.min() <= near
+        if row.min() <= near < row[place]
     }
-    while strays := [place for place, to in moved.items() if to not in moved]:
-        for place in strays:
-            del moved[place]
-    return moved
+    moved: dict[int, int] = {}
+    # One joint that is far from its place gives away a ring in which the others are similar.
+    for first in (place for place in nearest if distances[place, place] > far):
+        ring, place = {}, first
+        while place in nearest and place not in ring:
+            ring[place] = nearest[place]
+            place = nearest[place]
+        if place == first:
+            moved |= ring
+    return dict(sorted(moved.items()))
 
 
 def _strangers(
