@@ -1,7 +1,9 @@
 """Bundles for declared cameras, against LeRobot on the pictures of OpenCV and torchvision."""
 
 import dataclasses
+import math
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 import pytest
@@ -215,13 +217,11 @@ def test_cuda_converts_alike(robots, vgpu_environment, tmp_path):
     assert result["faults"] == 0
 
 
-def steps_before_the_network(robot, dtype):
+def steps_of(robot, dtype):
     original = Original(
         robot.checkpoint, cameras={n: c.declaration for n, c in robot.cameras.items()}
     )
-    steps = compile_original(original, trace_of(original), dtype, "float").steps
-    first = next(place for place, step in enumerate(steps) if step.operator == "convolution")
-    return [(step.operator, step.output_dtype) for step in steps[:first]]
+    return compile_original(original, trace_of(original), dtype, "float").steps
 
 
 @pytest.mark.parametrize(
@@ -229,14 +229,16 @@ def steps_before_the_network(robot, dtype):
 )
 def test_a_policy_that_resizes_does_so_once(robots, name):
     robot = robots(name)
-    operators = [operator for operator, _ in steps_before_the_network(robot, "fp32")]
+    operators = [step.operator for step in steps_of(robot, "fp32")]
     assert operators.count("resize") == len(robot.cameras)
 
 
 def test_in_sixteen_bits_only_the_networks_input_is_rounded(robots, output):
     robot = robots("act")
-    types = [dtype for _, dtype in steps_before_the_network(robot, "bf16")]
-    assert types.count("bfloat16") <= len(robot.cameras)
+    before = takewhile(lambda step: step.operator != "convolution", steps_of(robot, "bf16"))
+    # The state's own steps, which are smaller than any picture, may come first too.
+    types = [step.output_dtype for step in before if math.prod(step.output_shape) >= 36 * 48]
+    assert types.count("bfloat16") == len(robot.cameras) < types.count("float32")
     robot.export(output, dtype="fp16")
     expected, actual = robot.play(robot.episode, bundle=output)
     assert LIMIT < robot.lerobot.distance(actual, expected) < 1e-2

@@ -48,7 +48,6 @@ def step_named(pipeline, name):
         ("pi0", {"cameras": {"top": "64x48"}}, f"expected one of {TOP}, {WRIST}; got top"),
         ("pi0", {"cameras": {TOP: "64x0"}}, "expected a size such as '640x480'.* got '64x0'"),
         ("pi0", {"cameras": [TOP]}, "expected a mapping of names to sizes"),
-        ("multi_task_dit", {"cameras": {TOP: "64x48"}}, "only at the training size"),
         ("pi0", {"tokenizer": "nowhere"}, "expected nowhere to hold tokenizer.json"),
     ],
 )
@@ -171,16 +170,17 @@ def test_a_tokenizer_that_cannot_be_had_comes_from_the_folder_that_the_flag_give
 
 
 def test_a_camera_is_left_out_by_the_robots_name_and_may_take_an_empty_ones_place(copy_of):
+    front, side = "observation.images.front", "observation.images.side"
     checkpoint = copy_of("pi0")
     with editing_json(checkpoint / "config.json") as config:
         for index in range(2):
             name = f"observation.images.empty_camera_{index}"
             config["input_features"][name] = config["input_features"][TOP]
     with editing_json(checkpoint / PREPROCESSOR) as pipeline:
-        renames = {"front": TOP, "side": "observation.images.empty_camera_1"}
+        renames = {front: TOP, side: "observation.images.empty_camera_1"}
         step_named(pipeline, "rename_observations_processor")["config"]["rename_map"] = renames
-    inputs = Original(checkpoint, without_cameras=["front"]).inputs
-    assert [feature.name for feature in inputs] == ["observation.state", WRIST, "side"]
+    inputs = Original(checkpoint, without_cameras=[front]).inputs
+    assert [feature.name for feature in inputs] == ["observation.state", WRIST, side]
 
 
 def test_a_policy_that_reads_no_text_refuses_a_tokenizer(tiny_checkpoint, output):

@@ -38,5 +38,5 @@ def left_overs(
 
 
 def _unpadded(actions: NDArray[np.float32]) -> NDArray[np.float32] | None:
-    [real] = actions.any(axis=1).nonzero()
+    real = np.flatnonzero(actions.any(axis=1))
     return actions[: real[-1] + 1] if len(real) else None

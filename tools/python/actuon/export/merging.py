@@ -124,12 +124,13 @@ def _load_unmerged(
     policy.eval()
     for part in policy.modules():
         # `peft` runs an attention's adapter by changing its weights in place.
-        if isinstance(part, BaseTunerLayer) and _is_attention(part):
+        if _adapts_attention(part):
             copy_weights(part)
 
 
-def _is_attention(layer: BaseTunerLayer) -> bool:
-    return isinstance(layer.get_base_layer(), nn.MultiheadAttention)
+def _adapts_attention(part: object) -> bool:
+    base = part.get_base_layer() if isinstance(part, BaseTunerLayer) else None
+    return isinstance(base, nn.MultiheadAttention)
 
 
 def _places_in(module: nn.Module) -> Iterator[_Place]:
@@ -187,7 +188,7 @@ def _merged_copy(layer: Any) -> tuple[nn.Module, bool]:
 
 
 def _unwrapped(layer: Any) -> nn.Module:
-    if _is_attention(layer):
+    if _adapts_attention(layer):
         layer = copy.deepcopy(layer)
         attention: nn.Module = layer.unload_and_optionally_merge_module(False, False, None)
         return attention

@@ -157,7 +157,7 @@ class Yuv(PixelFormat):
         y, u, v = (plane[:, None].expand(shape) for plane in (luma, *chroma.unbind()))
 
         def weighted(weights: NDArray[Any]) -> Tensor:
-            for_u, for_v = torch.tensor(weights[1:, :, None, None, None].tolist())
+            for_u, for_v = torch.tensor(weights[1:, :, None, None, None].tolist()).unbind()
             return y * float(weights[0, 0]) + u * for_u + v * for_v
 
         upper, lower = np.divmod(self._weights(), _HALF)

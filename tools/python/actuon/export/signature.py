@@ -101,11 +101,13 @@ class Signature:
         observation: Observation = {}
         for feature in self.inputs:
             value, camera = recorded.get(feature.name), feature.camera
-            if value is None and camera is not None:
-                value = samples.smooth_frame(*camera.declaration.size, random)
+            if camera is not None:
+                if value is None:
+                    value = samples.smooth_frame(*camera.declaration.size, random)
+                value = camera.frame_of(value)
             elif value is None:
                 value = samples.vector_in_range(feature.shape, feature.statistics, random)
-            observation[feature.name] = value.copy() if camera is None else camera.frame_of(value)
+            observation[feature.name] = value.copy()
         return observation
 
     def describe(self) -> Iterator[str]:

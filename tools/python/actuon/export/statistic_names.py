@@ -5,6 +5,7 @@ LeRobot looks a feature up by its exact name, and silently leaves it unscaled if
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import torch
 from lerobot.configs.types import FeatureType, NormalizationMode
@@ -16,7 +17,7 @@ from actuon.export.configuration import read_json
 
 Saved = dict[str, dict[str, torch.Tensor]]
 """Each statistic of each name."""
-Normaliser = NormalizerProcessorStep | UnnormalizerProcessorStep
+Normaliser: TypeAlias = NormalizerProcessorStep | UnnormalizerProcessorStep
 
 _Report = Callable[[str], object]
 _NO_PREFIX = ""

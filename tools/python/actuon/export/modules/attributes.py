@@ -100,8 +100,8 @@ def _place(module: nn.Module, name: str) -> tuple[Any, str]:
 
 def _names_in(part: nn.Module) -> list[str]:
     if isinstance(part, torch.jit.ScriptModule):
-        kind = torch._C.ConcreteModuleType.from_jit_type(part._c._type())  # type: ignore[attr-defined]
-        names = kind.get_attributes()
+        kind = torch._C.ConcreteModuleType.from_jit_type(part._c._type())
+        names = kind.get_attributes()  # type: ignore[attr-defined]
     else:
         names = [*part._parameters, *part._buffers, *vars(part)]
     return [name for name in names if name not in _BOOKKEEPING]

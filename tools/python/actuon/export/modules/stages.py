@@ -61,7 +61,7 @@ def _plain_pytorch() -> Iterator[None]:
         torch.no_grad(),
         torch.autocast("cpu", enabled=False),
         torch.device("cpu"),
-        torch.jit.optimized_execution(False),
+        torch.jit.optimized_execution(False),  # type: ignore[attr-defined]
         torch.random.fork_rng(devices=[]),
     ):
         yield
