@@ -42,6 +42,19 @@ BUNDLES = {
         "steps_per_task": 0,
         "cases": 2,
     },
+    # Random weights: NV12 and YUYV frames, an added resize, and a dataset's names.
+    "version-1/cameras.actuon": {
+        "content_id": "d39bd4bfe0e7056ccc7213a699b1717b",
+        "robot_type": "simulated_arm",
+        "frame_rate": 10,
+        "cases": 2,
+    },
+    # Random weights: a plain module.
+    "version-1/module.actuon": {
+        "content_id": "bcf98b06d33f825ffd70d47bc3486c5c",
+        "frame_rate": 50,
+        "cases": 2,
+    },
 }
 
 # By policy type: its joints, and the module that makes its actions.
@@ -50,6 +63,7 @@ HEADS = {
     "diffusion": (3, "unet.final_conv"),
     "smolvla": (5, "policy.model.action_out_proj"),
     "pi05": (5, "policy.model.action_out_proj"),
+    "module": (3, "2"),
 }
 
 
@@ -57,10 +71,20 @@ HEADS = {
 def test_its_signature_and_provenance_are_read(actuon, name):
     description = actuon.json("inspect", RELEASED / name, "--steps")
     assert {key: description[key] for key in BUNDLES[name]} == BUNDLES[name]
-    assert description["metadata"]["lerobot_version"] == "0.6.1"
+    lerobot_version = None if description["policy"] == "module" else "0.6.1"
+    assert description["metadata"].get("lerobot_version") == lerobot_version
     joints, head = HEADS[description["policy"]]
     assert [joint["spread"] > 0 for joint in description["joints"]] == [True] * joints
     assert any(head in module for step in description["steps"][-4:] for module in step["modules"])
+
+
+def test_pixel_formats_and_the_names_of_elements_are_read(actuon):
+    inputs = actuon.json("inspect", RELEASED / "version-1/cameras.actuon")["inputs"]
+    assert [(each["format"], each["width"], each["height"], each["names"]) for each in inputs] == [
+        (None, None, None, ["pan.pos", "lift.pos", "elbow.pos"]),
+        ("nv12", 48, 28, None),
+        ("yuyv", 24, 16, None),
+    ]
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
