@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 
 from actuon import Error
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.list:
         print(*policy_types(), sep="\n")
         return 0
+    # LeRobot pins both packages, so a user can do nothing about it.
+    warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning, "peft")
     try:
         export_policy(
             arguments.checkpoint,
