@@ -180,7 +180,7 @@ def _check_image(value: object, feature: Feature) -> NDArray[np.uint8]:
     return _packed_rows(image)
 
 
-def _check_type(name: str, value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _check_type(name: str, value: object, dtype: "np.dtype[Any]") -> NDArray[Any]:
     if type(value) not in _PLAIN_ARRAYS:
         raise Error(f"{name}: expected a plain numpy.ndarray of {dtype}, got {_type_name(value)}")
     array = cast("NDArray[Any]", value)
