@@ -205,7 +205,7 @@ def test_a_type_checker_sees_both_meanings_of_export(from_git):
     export_policy("checkpoint", "act.actuon")
     actuon.export.export_policy("checkpoint", "act.actuon")
     actuon.export(abs, (1,), frame_rate="fast")  # wrong
-    actuon.export.export_policy("checkpoint")  # wrong
+    actuon.export.export_policy(7, "act.actuon")  # wrong
     actuon.Policy(bundle, threads="two")  # wrong
     length: str = actuon.Policy(bundle).chunk_length  # wrong
     """
