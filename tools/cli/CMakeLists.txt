@@ -1,6 +1,6 @@
 # The GPU kit's programs open policies and report in the same way.
 actuon_host_library(actuon_cli_session
-  SOURCES gpu_facts.cpp json.cpp observation.cpp report.cpp session.cpp
+  SOURCES figures.cpp gpu_facts.cpp json.cpp observation.cpp session.cpp
   LINKS actuon_core actuon_cpu actuon_cuda actuon_reference actuon_settings
         nlohmann_json::nlohmann_json)
 if(ACTUON_HAVE_CUDA)

@@ -5,10 +5,10 @@
 
 #include "platform/clock.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/observation.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/real_time.h"
-#include "tools/cli/report.h"
 #include "tools/cli/session.h"
 
 namespace actuon::cli {

@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "tools/cli/figures.h"
 #include "tools/cli/real_time.h"
-#include "tools/cli/report.h"
 #include "tools/cli/session.h"
 
 namespace actuon::cli {

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "tools/cli/diagnosis.h"
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/heap/heap.h"
 
 namespace actuon::cli {

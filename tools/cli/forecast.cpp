@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "core/runtime/backend.h"
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 
 namespace actuon::cli {
 namespace {

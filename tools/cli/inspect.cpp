@@ -7,8 +7,8 @@
 #include "core/bundle/pixels.h"
 #include "core/text/prompt.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/forecast.h"
-#include "tools/cli/report.h"
 #include "tools/cli/text.h"
 
 namespace actuon::cli {

@@ -5,7 +5,7 @@
 
 #include "core/program/schema.h"
 #include "core/runtime/model.h"
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/tuning/statistics.h"
 #include "tools/tuning/timing.h"
 

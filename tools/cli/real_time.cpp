@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/heap/heap.h"
 
 namespace actuon::cli {

@@ -7,7 +7,7 @@
 
 #include "core/recorder/recorder.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/session.h"
 
 namespace actuon::cli {

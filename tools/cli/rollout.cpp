@@ -7,9 +7,9 @@
 #include "platform/clock.h"
 #include "tools/cli/arm_episode.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/metronome.h"
 #include "tools/cli/real_time.h"
-#include "tools/cli/report.h"
 
 namespace actuon::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/episode.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/output_file.h"
-#include "tools/cli/report.h"
 #include "tools/cli/session.h"
 
 namespace actuon::cli {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "core/program/schema.h"
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/text.h"
 #include "tools/compiler/provenance.h"
 

@@ -3,8 +3,8 @@
 
 #include "core/settings/plan_file.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/output_file.h"
-#include "tools/cli/report.h"
 #include "tools/cli/session.h"
 #include "tools/tuning/timing.h"
 #include "tools/tuning/tuner.h"

@@ -1,7 +1,7 @@
 // `actuon verify`: checks the file, and replays its test cases on a backend.
 #include "tools/cli/commands.h"
+#include "tools/cli/figures.h"
 #include "tools/cli/real_time.h"
-#include "tools/cli/report.h"
 #include "tools/cli/session.h"
 
 namespace actuon::cli {

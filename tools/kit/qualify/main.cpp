@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/kit/qualify/commands.h"
 
 namespace actuon::kit {

@@ -5,7 +5,7 @@
 
 #include "backends/cuda/queue.h"
 #include "platform/clock.h"
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 #include "tools/kit/qualify/commands.h"
 #include "tools/kit/qualify/subject.h"
 

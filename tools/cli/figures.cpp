@@ -1,4 +1,4 @@
-#include "tools/cli/report.h"
+#include "tools/cli/figures.h"
 
 #include <sys/resource.h>
 
