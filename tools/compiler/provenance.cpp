@@ -1,6 +1,7 @@
 #include "tools/compiler/provenance.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tools/compiler/provenance_generated.h"
 
@@ -11,30 +12,42 @@ namespace stored = stored_provenance;
 
 static_assert(static_cast<int>(Fate::Dead) == static_cast<int>(stored::Fate::MAX));
 
-Result<Source> decode_source(const stored::Source& source) {
+Result<std::vector<SourceId>> decode_source_ids(const flatbuffers::Vector<SourceId>* stored_ids,
+                                                std::size_t source_count, const char* role) {
+  std::vector<SourceId> ids;
+  if (stored_ids != nullptr) {
+    ids.assign(stored_ids->begin(), stored_ids->end());
+  }
+  for (const SourceId id : ids) {
+    if (id >= source_count) {
+      return invalid_bundle("provenance: expected %s to be below %zu, got %u", role, source_count,
+                            id);
+    }
+  }
+  return ids;
+}
+
+Result<Source> decode_source(const stored::Source& source, std::size_t source_count) {
   if (source.fate() > stored::Fate::MAX) {
     return invalid_bundle("provenance: source %s: expected a fate of at most %d, got %d",
                           source.name()->c_str(), static_cast<int>(stored::Fate::MAX),
                           static_cast<int>(source.fate()));
   }
+  ACTUON_ASSIGN(auto operands, decode_source_ids(source.operands(), source_count, "an operand"));
   return Source{source.name()->str(),
                 source.operation()->str(),
                 source.module_path()->str(),
                 source.file()->str(),
                 source.line(),
                 static_cast<Fate>(source.fate()),
-                source.removed_by()->str()};
+                source.removed_by()->str(),
+                std::move(operands),
+                flatbuffers::GetString(source.result())};
 }
 
 Result<Origin> decode_origin(const stored::Origin& step, std::size_t source_count) {
   Origin origin;
-  for (const SourceId source : *step.sources()) {
-    if (source >= source_count) {
-      return invalid_bundle("provenance: expected a step's source to be below %zu, got %u",
-                            source_count, source);
-    }
-    origin.sources.push_back(source);
-  }
+  ACTUON_ASSIGN(origin.sources, decode_source_ids(step.sources(), source_count, "a step's source"));
   for (const flatbuffers::String* pass : *step.passes()) {
     origin.passes.push_back(pass->str());
   }
@@ -72,8 +85,11 @@ std::vector<std::byte> encode_provenance(const Provenance& provenance) {
     const auto module = builder.CreateSharedString(source.module);
     const auto file = builder.CreateSharedString(source.file);
     const auto removed_by = builder.CreateSharedString(source.removed_by);
+    const auto operands = builder.CreateVector(source.operands);
+    const auto result = builder.CreateSharedString(source.result);
     sources.push_back(stored::CreateSource(builder, name, operation, module, file, source.line,
-                                           static_cast<stored::Fate>(source.fate), removed_by));
+                                           static_cast<stored::Fate>(source.fate), removed_by,
+                                           operands, result));
   }
   std::vector<flatbuffers::Offset<stored::Origin>> steps;
   for (const Origin& origin : provenance.steps) {
@@ -84,8 +100,14 @@ std::vector<std::byte> encode_provenance(const Provenance& provenance) {
     }
     steps.push_back(stored::CreateOriginDirect(builder, &origin.sources, &passes));
   }
-  stored::FinishProvenanceBuffer(builder,
-                                 stored::CreateProvenanceDirect(builder, &sources, &steps));
+  std::vector<flatbuffers::Offset<stored::Excerpt>> excerpts;
+  for (const Excerpt& excerpt : provenance.excerpts) {
+    const auto file = builder.CreateSharedString(excerpt.file);
+    const auto text = builder.CreateString(excerpt.text);
+    excerpts.push_back(stored::CreateExcerpt(builder, file, excerpt.first_line, text));
+  }
+  stored::FinishProvenanceBuffer(
+      builder, stored::CreateProvenanceDirect(builder, &sources, &steps, &excerpts));
   const auto* first = reinterpret_cast<const std::byte*>(builder.GetBufferPointer());
   return {first, first + builder.GetSize()};
 }
@@ -107,10 +129,17 @@ Result<Provenance> decode_provenance(std::span<const std::byte> section, std::si
   }
   Provenance provenance;
   for (const stored::Source* source : *root.sources()) {
-    ACTUON_ASSIGN(provenance.sources.emplace_back(), decode_source(*source));
+    ACTUON_ASSIGN(provenance.sources.emplace_back(),
+                  decode_source(*source, root.sources()->size()));
   }
   for (const stored::Origin* step : *root.steps()) {
     ACTUON_ASSIGN(provenance.steps.emplace_back(), decode_origin(*step, provenance.sources.size()));
+  }
+  if (root.excerpts() != nullptr) {
+    for (const stored::Excerpt* excerpt : *root.excerpts()) {
+      provenance.excerpts.push_back(
+          {excerpt->file()->str(), excerpt->first_line(), excerpt->text()->str()});
+    }
   }
   return provenance;
 }

@@ -18,6 +18,8 @@ enum class Fate : std::uint8_t {
   Dead,    ///< The output does not depend on it.
 };
 
+using SourceId = std::uint32_t;
+
 /// A node of the traced graph.
 struct Source {
   std::string name;
@@ -26,11 +28,19 @@ struct Source {
   std::string file;
   std::uint32_t line = 0;
   Fate fate = Fate::Step;
-  std::string removed_by;  ///< The pass that folded it or found it dead.
+  std::string removed_by;          ///< The pass that folded it or found it dead.
+  std::vector<SourceId> operands;  ///< The nodes that it reads.
+  std::string result;              ///< "float32 [1, 512]", or empty if it is no tensor.
   bool operator==(const Source&) const = default;
 };
 
-using SourceId = std::uint32_t;
+/// Consecutive lines of a file that sources name.
+struct Excerpt {
+  std::string file;
+  std::uint32_t first_line = 0;
+  std::string text;  ///< Each line ends in a newline.
+  bool operator==(const Excerpt&) const = default;
+};
 
 struct Origin {
   std::vector<SourceId> sources;
@@ -46,6 +56,7 @@ struct Origin {
 struct Provenance {
   std::vector<Source> sources;
   std::vector<Origin> steps;  ///< Over all methods in order.
+  std::vector<Excerpt> excerpts;
   bool operator==(const Provenance&) const = default;
 };
 
