@@ -8,7 +8,7 @@ actuon_flatbuffers(actuon_provenance_schema provenance.fbs)
 actuon_host_library(actuon_compiler
   SOURCES
     builder.cpp builder_layers.cpp compiler.cpp constants.cpp graph.cpp lowering.cpp overflow.cpp
-    constant_data.cpp
+    constant_data.cpp pipeline.cpp
     builder_episode.cpp builder_lines.cpp provenance.cpp shapes.cpp views.cpp
     passes/assign_types.cpp passes/batch_shared_weights.cpp passes/choose_layouts.cpp
     passes/flatten_to_matmul.cpp passes/group_ensembles.cpp passes/side_by_side.cpp

@@ -6,54 +6,9 @@
 #include "core/bundle/names.h"
 #include "tools/compiler/bundle_file.h"
 #include "tools/compiler/constant_weights.h"
-#include "tools/compiler/passes/passes.h"
 
 namespace actuon::compiler {
 namespace {
-
-using Pass = Status (*)(Graph&);
-
-constexpr Pass kPipeline[] = {
-    remove_dead,
-    simplify_views,
-    // The iterations of a loop rearrange their weights alike, and are to share one result.
-    remove_repeated,
-    fold_constants,
-    remove_repeated,
-    split_constant_parts,
-    remove_repeated,
-    merge_chained_layers,
-    // These match one operation at a time, so they come before pointwise chains are fused.
-    recognise_rms_norm,
-    recognise_attention,
-    group_heads,
-    recognise_rotation,
-    multiply_outer_products,
-    // Each layer has built its own mask and tables.
-    remove_repeated,
-    fold_constants,
-    remove_hidden_tokens,
-    flatten_to_matmul,
-    fold_scale_and_shift,
-    fuse_epilogues,
-    fuse_pointwise,
-    choose_layouts,
-    // Folding gave each use of a shared weight a copy of its own, and batching needs them as one.
-    remove_repeated,
-    batch_shared_weights,
-    merge_shared_inputs,
-    merge_rotations,
-    group_ensembles,
-    // The slices of a batch may now be neighbours in a concatenation.
-    simplify_views,
-    remove_repeated,
-    pair_gates,
-    // Late, so that each weight is rounded once, after all that is folded into it.
-    store_as_bytes,
-    assign_types,
-    share_prefixes,
-    place_results,
-};
 
 /// The inputs that keep their values from one chunk to the next, until the task changes.
 std::vector<NodeId> lasting_inputs(const Traced& traced) {
@@ -83,14 +38,18 @@ Status check_provenance(const Provenance& provenance) {
 }  // namespace
 
 Result<Compiled> compile(Traced traced) {
+  return compile(std::move(traced), pipeline());
+}
+
+Result<Compiled> compile(Traced traced, std::span<const Pass> passes) {
   Graph& graph = traced.graph;
   const Node& output = graph[graph.order().back()];
   if (output.type != DType::F32 || output.shape.rank != 2) {
     return invalid_argument("chunk: expected float32 [chunk length, joints], got %s %s",
                             name_of(output.type), text_of(output.shape).c_str());
   }
-  for (const Pass pass : kPipeline) {
-    ACTUON_TRY(pass(graph));
+  for (const Pass& pass : passes) {
+    ACTUON_TRY(pass.run(graph));
   }
   Compiled compiled{lower(graph, lasting_inputs(traced)), std::move(traced.features),
                     std::move(traced.episode)};

@@ -1,12 +1,14 @@
 // From a traced graph to a bundle.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/bundle/contents.h"
 #include "tools/compiler/builder.h"
 #include "tools/compiler/lowering.h"
+#include "tools/compiler/pipeline.h"
 
 namespace actuon::compiler {
 
@@ -20,6 +22,9 @@ struct Compiled {
 
 /// Runs every pass. The graph's result must be float32 [chunk length, joints].
 Result<Compiled> compile(Traced traced);
+
+/// The same, with `passes` in place of `pipeline()`.
+Result<Compiled> compile(Traced traced, std::span<const Pass> passes);
 
 /// Writes a bundle. The signature's inputs, chunk, draws, carried tensors and other buffers, and
 /// the schedule's entries, come from `compiled`, whatever the arguments hold there. A program with

@@ -1,5 +1,5 @@
 // The passes. Each keeps what the graph computes, up to rounding, and is correct on any
-// graph that is still float32; compiler.cpp has the order in which they find the most. Provenance
+// graph that is still float32; pipeline.cpp has the order in which they find the most. Provenance
 // names each by its function.
 #pragma once
 
