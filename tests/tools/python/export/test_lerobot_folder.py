@@ -103,6 +103,7 @@ class TestWithAQuickExport:
                 raise OSError(28, os.strerror(28))
             return rename(path, target)
 
+        monkeypatch.setattr("actuon.export.output._exchange", lambda first, second: False)
         monkeypatch.setattr(Path, "rename", failing)
         with pytest.raises(actuon.Error, match=f"cannot write {folder}: No space"):
             export_policy("checkpoint", lerobot_dir=folder)
