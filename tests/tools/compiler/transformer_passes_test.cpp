@@ -303,6 +303,17 @@ TEST_CASE_FIXTURE(PaddedPrefix, "remove_hidden_tokens keeps every key of a wholl
   CHECK(step(2).inputs[Attention::kKey].shape == Dims{1, 2, 5, 2});
 }
 
+TEST_CASE_FIXTURE(Decoder, "remove_hidden_tokens leaves a result whose diagonal is the tokens") {
+  const Value grid = unary(Opcode::Tanh, input({3, 3, 2}));
+  const Value keys = reshape(slice(reshape(grid, {9, 2}), 0, 0, 9, 4), {1, 1, 3, 2});
+  const Value query = input({1, 1, 2, 2});
+  const Value mask = constant({3}, {kLowest, 0, 0});
+  finish(must(next("attention").attention(query, keys, keys, mask, 1)));
+  after(remove_hidden_tokens);
+  CHECK(step(0).shape == Dims{3, 3, 2});
+  CHECK(step(1).inputs[Attention::kKey].shape == Dims{1, 1, 2, 2});
+}
+
 TEST_CASE_FIXTURE(Decoder, "remove_hidden_tokens leaves keys that some query sees") {
   const Value tokens = input({1, 1, 2, 4});
   finish(attend(tokens, tokens, tokens, constant({2, 2}, {1, 0, 1, 1})));

@@ -132,11 +132,13 @@ std::vector<Selection> operands_for(const Node& node, const Selection& result, c
   return operands;
 }
 
-/// The same selection of the node that `operand` reads, if the axis is all of one of that node's.
+/// The same selection of the node that `operand` reads, if the axis is all of one of that node's
+/// and runs along no other, as a diagonal does.
 Selection in_producer(const Graph& graph, const View& operand, Selection selection) {
   const Dims& shape = graph.producer(operand).shape;
   for (int axis = 0; selection.is_partial() && axis < shape.rank; ++axis) {
     if (shape[axis] == operand.shape[selection.axis] &&
+        operand.strides[selection.axis] == graph.result_of(operand.buffer).strides[axis] &&
         indices_along(operand, shape, axis) == own_indices(operand.shape, selection.axis)) {
       return {axis, std::move(selection.indices)};
     }
