@@ -190,4 +190,12 @@ View in_buffer(View view, BufferId buffer) {
   return canonical(view);
 }
 
+std::size_t ViewHash::operator()(const View& view) const {
+  std::size_t hash = mixed(view.buffer, view.offset);
+  for (int axis = 0; axis < view.shape.rank; ++axis) {
+    hash = mixed(mixed(hash, view.shape[axis]), view.strides[axis]);
+  }
+  return hash;
+}
+
 }  // namespace actuon::compiler

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <unordered_map>
 
 #include "core/program/tensor.h"
 
@@ -57,5 +58,18 @@ std::optional<View> indices_along(const View& view, const Dims& shape, int axis)
 
 /// The same addressing in another buffer.
 View in_buffer(View view, BufferId buffer);
+
+/// A hash of `hash` and then `value`.
+constexpr std::size_t mixed(std::size_t hash, std::uint64_t value) {
+  return hash * 1'000'003 + value;
+}
+
+struct ViewHash {
+  std::size_t operator()(const View& view) const;
+};
+
+/// Its order differs between standard libraries, so a bundle must not depend on that.
+template <typename T>
+using ViewMap = std::unordered_map<View, T, ViewHash>;
 
 }  // namespace actuon::compiler

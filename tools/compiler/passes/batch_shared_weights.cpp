@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "tools/compiler/constants.h"
@@ -51,6 +52,7 @@ std::vector<Group> steps_by_level(const Graph& graph,
       steps[levels[id]].push_back(id);
     }
   }
+  std::erase_if(steps, [](const Group& level) { return level.size() < 2; });
   return steps;
 }
 
@@ -90,17 +92,41 @@ enum class Gathering { ForProducts, ForConvolutions };
 
 /// Reading a weight once repays gathering the operands. A step without one, such as the pool
 /// between two convolutions, joins a batch only where its operands already lie side by side.
-bool can_join(const Graph& graph, Group group, NodeId id, Gathering gathering) {
-  const Node& first = graph[group.front()];
+bool gathers(const Node& node, Gathering gathering) {
+  return node.as<Convolution>() != nullptr ||
+         (node.as<Matmul>() != nullptr && gathering == Gathering::ForProducts);
+}
+
+/// The same for all steps that can be in one batch.
+std::size_t batch_key(const Node& node, Gathering gathering) {
+  std::size_t key = node.op.index();
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    const View& input = node.inputs[slot];
+    if (!is_shared_slot(node, slot)) {
+      key = mixed(key, gathers(node, gathering) ? element_count(input.shape) : input.buffer);
+    } else if (slot != Epilogue::kBias) {
+      key = mixed(key, ViewHash()(input));
+    }
+  }
+  return key;
+}
+
+struct Batch {
+  Group steps;
+  /// By slot: the steps' operands as one view, where they are not to be gathered.
+  std::vector<View> operands;
+};
+
+/// Adds the step, if it fits.
+bool join(const Graph& graph, Batch& batch, NodeId id, Gathering gathering) {
+  const Node& first = graph[batch.steps.front()];
   const Node& node = graph[id];
-  group.push_back(id);
-  const std::int64_t limit = kMaxElements / std::ssize(group);
+  const std::int64_t limit = kMaxElements / (std::ssize(batch.steps) + 1);
   if (!(node.op == first.op) || node.inputs.size() != first.inputs.size() ||
       element_count(node.shape) > limit) {
     return false;
   }
-  const bool gathers = node.as<Convolution>() != nullptr ||
-                       (node.as<Matmul>() != nullptr && gathering == Gathering::ForProducts);
+  std::vector<View> operands = batch.steps.size() == 1 ? first.inputs : batch.operands;
   for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
     const View& input = node.inputs[slot];
     const View& model = first.inputs[slot];
@@ -110,13 +136,39 @@ bool can_join(const Graph& graph, Group group, NodeId id, Gathering gathering) {
       if (input != model && !may_differ) {
         return false;
       }
-    } else if (input.shape != model.shape || input.type != model.type ||
-               element_count(input.shape) > limit ||
-               !(gathers || joined(operands_of(graph, group, slot), batch_axis(node)))) {
+    } else if (!model.present() || input.shape != model.shape || input.type != model.type ||
+               element_count(input.shape) > limit) {
       return false;
+    } else if (!gathers(node, gathering)) {
+      const std::optional<View> all = joined(operands[slot], input, batch_axis(node));
+      if (!all) {
+        return false;
+      }
+      operands[slot] = *all;
     }
   }
+  batch.steps.push_back(id);
+  batch.operands = std::move(operands);
   return true;
+}
+
+std::vector<Batch> batches_of(const Graph& graph, const Group& level, Gathering gathering) {
+  // A step tries only the latest batches of its key, which keeps a wide level linear.
+  constexpr std::ptrdiff_t kMostTried = 64;
+  std::vector<Batch> batches;
+  std::unordered_map<std::size_t, std::vector<std::size_t>> by_key;
+  for (const NodeId id : level) {
+    std::vector<std::size_t>& known = by_key[batch_key(graph[id], gathering)];
+    auto candidate = known.end() - std::min(kMostTried, std::ssize(known));
+    while (candidate != known.end() && !join(graph, batches[*candidate], id, gathering)) {
+      ++candidate;
+    }
+    if (candidate == known.end()) {
+      known.push_back(batches.size());
+      batches.push_back({{id}});
+    }
+  }
+  return batches;
 }
 
 View gather(Graph& graph, std::vector<View> operands, int axis) {
@@ -166,16 +218,9 @@ Status run_as_batch(Graph& graph, const Group& group) {
 
 Status batch_each_level(Graph& graph, const std::vector<Group>& levels, Gathering gathering) {
   for (const Group& level : levels) {
-    std::vector<Group> groups;
-    for (const NodeId id : level) {
-      const auto group = std::find_if(groups.begin(), groups.end(), [&](const Group& candidate) {
-        return can_join(graph, candidate, id, gathering);
-      });
-      (group == groups.end() ? groups.emplace_back() : *group).push_back(id);
-    }
-    for (const Group& group : groups) {
-      if (group.size() > 1) {
-        ACTUON_TRY(run_as_batch(graph, group));
+    for (const Batch& batch : batches_of(graph, level, gathering)) {
+      if (batch.steps.size() > 1) {
+        ACTUON_TRY(run_as_batch(graph, batch.steps));
       }
     }
   }

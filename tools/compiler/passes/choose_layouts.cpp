@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "tools/compiler/constants.h"
@@ -81,21 +80,7 @@ Status reorder(Graph& graph, NodeId id) {
 }
 
 /// Row-major copies of views of constants. All who read one view share one copy.
-class DenseCopies {
- public:
-  View of(Graph& graph, const View& view) {
-    std::vector<std::pair<View, View>>& copies = by_constant_[view.buffer];
-    for (const auto& [original, copy] : copies) {
-      if (original == view) {
-        return copy;
-      }
-    }
-    return copies.emplace_back(view, add_dense_constant(graph, view)).second;
-  }
-
- private:
-  std::unordered_map<NodeId, std::vector<std::pair<View, View>>> by_constant_;
-};
+using DenseCopies = ViewMap<View>;
 
 /// Makes each constant operand the whole of a row-major constant, but for its broadcast axes.
 Status repack_constants(Graph& graph, NodeId id, DenseCopies& copies) {
@@ -108,7 +93,11 @@ Status repack_constants(Graph& graph, NodeId id, DenseCopies& copies) {
     const View distinct = without_broadcast(input);
     if (graph.is_constant(input) &&
         !(distinct.dense() && covers(distinct, element_count(graph.producer(input).shape)))) {
-      input = *expanded(copies.of(graph, distinct), input.shape);
+      View& copy = copies[distinct];
+      if (!copy.present()) {
+        copy = add_dense_constant(graph, distinct);
+      }
+      input = *expanded(copy, input.shape);
     }
   }
   if (inputs != node.inputs) {

@@ -64,7 +64,9 @@ View add_result(Graph& graph, const Node& node) {
   return add_result_of_step(graph, node);
 }
 
-Status fold(Graph& graph, NodeId id) {
+}  // namespace
+
+Status fold_if_constant(Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const bool computes = node.kind == NodeKind::Step || node.kind == NodeKind::Concatenate;
   if (computes && std::all_of(node.inputs.begin(), node.inputs.end(), [&](const View& input) {
@@ -75,10 +77,8 @@ Status fold(Graph& graph, NodeId id) {
   return ok();
 }
 
-}  // namespace
-
 Status fold_constants(Graph& graph) {
-  return visit_in_order(graph, fold);
+  return visit_in_order(graph, fold_if_constant);
 }
 
 }  // namespace actuon::compiler

@@ -69,34 +69,43 @@ bool is_always_scaled(const Graph& graph, const Node& layer, const Operation& sc
   });
 }
 
-/// A weight with a scale folded in, for the other steps that need the same.
-struct ScaledWeight {
-  View weight;
+/// What is settled once for all the steps that read a weight.
+struct SharedWeight {
+  bool is_always_scaled = false;
+  /// The last scale that was folded in, and the weight that it gave.
   Opcode opcode = Opcode::Multiply;
   View channels;
-  View result;
+  View scaled;
 };
 
+using SharedWeights = ViewMap<SharedWeight>;
+
+bool may_take_scale(const Graph& graph, const Node& layer, const Operation& scaling,
+                    SharedWeights& weights) {
+  const auto [entry, is_new] = weights.try_emplace(layer.inputs[Convolution::kWeight]);
+  if (is_new) {
+    entry->second.is_always_scaled = is_always_scaled(graph, layer, scaling);
+  }
+  return entry->second.is_always_scaled;
+}
+
 std::optional<View> scaled_weight(Graph& graph, const View& weight, Opcode opcode,
-                                  const View& channels, std::vector<ScaledWeight>& made) {
-  for (const ScaledWeight& earlier : made) {
-    if (earlier.weight == weight && earlier.opcode == opcode && earlier.channels == channels &&
-        graph.is_constant(earlier.result)) {
-      return earlier.result;
-    }
+                                  const View& channels, SharedWeights& weights) {
+  SharedWeight& shared = weights[weight];
+  if (shared.opcode == opcode && shared.channels == channels && graph.is_constant(shared.scaled)) {
+    return shared.scaled;
   }
   SharedData scaled = scaled_data(data_of(graph, weight), opcode, floats_of(graph, channels));
   if (find_element(*scaled, [](float value) { return !std::isfinite(value); })) {
     return std::nullopt;
   }
-  made.push_back({weight, opcode, channels, graph.add_constant(weight.shape, std::move(scaled))});
-  return made.back().result;
+  shared = {true, opcode, channels, graph.add_constant(weight.shape, std::move(scaled))};
+  return shared.scaled;
 }
 
 /// The inputs of `layer` with the operation folded in, if it can be.
 std::optional<std::vector<View>> folded_inputs(Graph& graph, const Node& layer, Opcode opcode,
-                                               const View& channels,
-                                               std::vector<ScaledWeight>& made) {
+                                               const View& channels, SharedWeights& weights) {
   static_assert(+Matmul::kRight == +Convolution::kWeight);
   std::vector<View> inputs = layer.inputs;
   View& weight = inputs[Convolution::kWeight];
@@ -110,7 +119,7 @@ std::optional<std::vector<View>> folded_inputs(Graph& graph, const Node& layer, 
     return std::nullopt;
   }
   if (scales) {
-    const std::optional<View> scaled = scaled_weight(graph, weight, opcode, channels, made);
+    const std::optional<View> scaled = scaled_weight(graph, weight, opcode, channels, weights);
     if (!scaled) {
       return std::nullopt;
     }
@@ -122,7 +131,7 @@ std::optional<std::vector<View>> folded_inputs(Graph& graph, const Node& layer, 
   return inputs;
 }
 
-Status fold(Graph& graph, NodeId id, bool may_scale, std::vector<ScaledWeight>& made) {
+Status fold(Graph& graph, NodeId id, bool may_scale, SharedWeights& weights) {
   for (std::size_t slot = 0; slot < 2; ++slot) {
     const std::optional<Operation> operation = as_operation(graph[id], slot);
     if (!operation || operation->opcode > Opcode::Divide || !graph.is_constant(operation->other) ||
@@ -132,13 +141,14 @@ Status fold(Graph& graph, NodeId id, bool may_scale, std::vector<ScaledWeight>& 
     const Node& layer = graph.producer(operation->operand);
     if (!has_foldable_weights(graph, layer) ||
         (is_scaling(operation->opcode) &&
-         !(may_scale && is_always_scaled(graph, layer, *operation)))) {
+         !(may_scale && may_take_scale(graph, layer, *operation, weights)))) {
       continue;
     }
     const std::optional<View> other = aligned(operation->other, operation->operand, layer.shape);
     const std::optional<View> channels = other ? per_channel(*other) : std::nullopt;
     std::optional<std::vector<View>> inputs =
-        channels ? folded_inputs(graph, layer, operation->opcode, *channels, made) : std::nullopt;
+        channels ? folded_inputs(graph, layer, operation->opcode, *channels, weights)
+                 : std::nullopt;
     if (inputs) {
       ACTUON_ASSIGN(const View result, graph.add_step(layer.op, std::move(*inputs)));
       graph.rewrite("fold_scale_and_shift", id, in_buffer(operation->operand, result.buffer));
@@ -154,9 +164,9 @@ Status fold_scale_and_shift(Graph& graph) {
   // Robot units can be of any size: a spread of millimetres would make float16 weights subnormal.
   const bool rounds_weights = graph.product_type() != DType::F32;
   const std::vector<bool> exact = exact_results(graph);
-  std::vector<ScaledWeight> made;
+  SharedWeights weights;
   for (const NodeId id : graph.order()) {
-    ACTUON_TRY(fold(graph, id, !(rounds_weights && exact[id]), made));
+    ACTUON_TRY(fold(graph, id, !(rounds_weights && exact[id]), weights));
   }
   return ok();
 }

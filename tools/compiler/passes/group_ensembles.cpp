@@ -24,26 +24,29 @@ std::vector<View> inputs_of(const Graph& graph, const Siblings& siblings) {
   return inputs;
 }
 
-std::optional<View> joined_inputs(const Graph& graph, const Siblings& siblings) {
-  const std::optional<View> whole = joined(inputs_of(graph, siblings), 2);
-  return whole && whole->strides[2] == 1 ? whole : std::nullopt;
+std::optional<View> if_adjacent(const std::optional<View>& columns) {
+  return columns && columns->strides[2] == 1 ? columns : std::nullopt;
 }
 
-/// Whether the step is like the siblings, and reads the columns that follow theirs.
-bool continues(const Graph& graph, Siblings siblings, NodeId id) {
+/// What they read together, if the step is like the siblings and reads the columns that follow
+/// theirs, which are `columns`.
+std::optional<View> continued(const Graph& graph, const Siblings& siblings, const View& columns,
+                              const Node& node) {
   const Node& first = graph[siblings.front()];
-  const Node& node = graph[id];
-  siblings.push_back(id);
   const std::int64_t largest =
       std::max(element_count(node.shape), element_count(node.inputs[Matmul::kRight].shape));
-  return node.op == first.op && node.shape == first.shape &&
-         node.inputs[kInput].shape == first.inputs[kInput].shape &&
-         largest <= kMaxElements / std::ssize(siblings) && joined_inputs(graph, siblings);
+  if (!(node.op == first.op) || node.shape != first.shape ||
+      node.inputs[kInput].shape != first.inputs[kInput].shape ||
+      largest > kMaxElements / (std::ssize(siblings) + 1)) {
+    return std::nullopt;
+  }
+  return if_adjacent(joined(columns, node.inputs[kInput], 2));
 }
 
-std::vector<Siblings> find_siblings(const Graph& graph) {
+/// Among the readers of each of `inputs`.
+std::vector<Siblings> find_siblings(const Graph& graph, std::span<const NodeId> inputs) {
   std::vector<Siblings> sets;
-  for (const NodeId input : graph.order()) {
+  for (const NodeId input : inputs) {
     std::vector<NodeId> readers;
     for (const Use& use : graph[input].uses) {
       if (use.slot == kInput && has_grouped_form(graph, use.node)) {
@@ -53,9 +56,14 @@ std::vector<Siblings> find_siblings(const Graph& graph) {
     std::stable_sort(readers.begin(), readers.end(), [&](NodeId left, NodeId right) {
       return graph[left].inputs[kInput].offset < graph[right].inputs[kInput].offset;
     });
+    std::optional<View> columns;
     for (const NodeId id : readers) {
-      const bool joins = id != readers.front() && continues(graph, sets.back(), id);
-      (joins ? sets.back() : sets.emplace_back()).push_back(id);
+      columns = columns ? continued(graph, sets.back(), *columns, graph[id]) : std::nullopt;
+      if (!columns) {
+        sets.emplace_back();
+        columns = graph[id].inputs[kInput];
+      }
+      sets.back().push_back(id);
     }
   }
   std::erase_if(sets, [](const Siblings& set) { return set.size() < 2; });
@@ -81,7 +89,7 @@ Result<View> add_grouped_step(Graph& graph, const Node& member, std::int32_t gro
 Result<View> group(Graph& graph, const Siblings& siblings, const JoinedConstants& constants) {
   const Node& first = graph[siblings.front()];
   const auto groups = static_cast<std::int32_t>(siblings.size());
-  std::optional<View> input = joined_inputs(graph, siblings);
+  std::optional<View> input = if_adjacent(joined(inputs_of(graph, siblings), 2));
   if (!input) {
     // Their producer has been grouped in this round, which put gaps between its rows.
     input = graph.add_concatenation(inputs_of(graph, siblings), 2);
@@ -93,9 +101,21 @@ Result<View> group(Graph& graph, const Siblings& siblings, const JoinedConstants
 }  // namespace
 
 Status group_ensembles(Graph& graph) {
-  // Each round puts the results of one more layer side by side.
+  // Each round puts the results of one more layer side by side. The next need look only at those,
+  // and at the sets that were left for want of another with their constants.
+  std::vector<NodeId> inputs = graph.order();
   for (bool grouped = true; grouped;) {
-    ACTUON_ASSIGN(grouped, join_siblings(graph, "group_ensembles", find_siblings(graph), group));
+    const std::vector<Siblings> sets = find_siblings(graph, inputs);
+    inputs.clear();
+    for (const Siblings& set : sets) {
+      inputs.push_back(graph[set.front()].inputs[kInput].buffer);
+    }
+    inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+    const auto first_new = static_cast<NodeId>(graph.size());
+    ACTUON_ASSIGN(grouped, join_siblings(graph, "group_ensembles", sets, group));
+    for (NodeId id = first_new; id < graph.size(); ++id) {
+      inputs.push_back(id);
+    }
   }
   return ok();
 }

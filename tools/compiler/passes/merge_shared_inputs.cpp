@@ -2,19 +2,22 @@
 
 #include "tools/compiler/passes/passes.h"
 #include "tools/compiler/passes/side_by_side.h"
+#include "tools/compiler/views.h"
 
 namespace actuon::compiler {
 namespace {
 
-bool can_merge(const Graph& graph, const Siblings& siblings, const Node& node) {
-  const Node& first = graph[siblings.front()];
-  const View& left = first.inputs[Matmul::kLeft];
-  std::int64_t columns = node.shape[2];
-  for (const NodeId id : siblings) {
-    columns += graph[id].shape[2];
-  }
-  return node.op == first.op && node.inputs[Matmul::kLeft] == left &&
-         columns <= kMaxElements / std::max(left.shape[1], left.shape[2]);
+/// A set of siblings, by its place among all sets.
+struct OpenSet {
+  std::size_t index = 0;
+  std::int64_t columns = 0;
+};
+
+/// Both steps have the same left side.
+bool can_merge(const Node& first, std::int64_t columns, const Node& node) {
+  const Dims& left = first.inputs[Matmul::kLeft].shape;
+  return node.op == first.op &&
+         columns + node.shape[2] <= kMaxElements / std::max(left[1], left[2]);
 }
 
 /// In the order of their sources, which keeps the members of an ensemble together.
@@ -36,12 +39,19 @@ std::vector<NodeId> projections_of(const Graph& graph, NodeId input, bool sharin
 std::vector<Siblings> find_siblings(const Graph& graph, bool sharing_weights) {
   std::vector<Siblings> sets;
   for (const NodeId input : graph.order()) {
-    const auto earlier = std::ssize(sets);
+    ViewMap<std::vector<OpenSet>> by_left;
     for (const NodeId id : projections_of(graph, input, sharing_weights)) {
-      const auto set = std::find_if(sets.begin() + earlier, sets.end(), [&](const Siblings& each) {
-        return can_merge(graph, each, graph[id]);
+      const Node& node = graph[id];
+      std::vector<OpenSet>& open = by_left[node.inputs[Matmul::kLeft]];
+      auto set = std::find_if(open.begin(), open.end(), [&](const OpenSet& each) {
+        return can_merge(graph[sets[each.index].front()], each.columns, node);
       });
-      (set == sets.end() ? sets.emplace_back() : *set).push_back(id);
+      if (set == open.end()) {
+        set = open.insert(set, {sets.size()});
+        sets.emplace_back();
+      }
+      sets[set->index].push_back(id);
+      set->columns += node.shape[2];
     }
   }
   std::erase_if(sets, [](const Siblings& set) { return set.size() < 2; });

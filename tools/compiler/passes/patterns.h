@@ -10,6 +10,9 @@ namespace actuon::compiler {
 /// Calls `visit` on each node of the present order, but for those that an earlier call removed.
 Status visit_in_order(Graph& graph, Status (*visit)(Graph&, NodeId));
 
+/// What `fold_constants` does for one node.
+Status fold_if_constant(Graph& graph, NodeId id);
+
 /// Folds the constants that a pass has described by steps. What the iterations of a loop describe
 /// alike is computed once.
 Status fold_new_constants(Graph& graph);

@@ -12,6 +12,9 @@
 namespace actuon::compiler {
 namespace {
 
+/// Halves are joined from few parts. Searching a long stack for each of its readers is quadratic.
+constexpr std::size_t kMostParts = 16;
+
 struct Signed {
   View view;
   bool negative = false;
@@ -46,7 +49,7 @@ Signed origin_of(const Graph& graph, Signed value) {
     std::optional<View> earlier;
     if (negates) {
       earlier = composed(value.view, operation->operand);
-    } else if (node.kind == NodeKind::Concatenate) {
+    } else if (node.kind == NodeKind::Concatenate && node.inputs.size() <= kMostParts) {
       earlier = in_one_part(node, value.view);
     }
     if (!earlier) {

@@ -1,7 +1,7 @@
 #include "tools/compiler/passes/side_by_side.h"
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 #include "tools/compiler/constants.h"
 #include "tools/compiler/passes/patterns.h"
@@ -20,12 +20,21 @@ bool same_constants(const Graph& graph, const Siblings& left, const Siblings& ri
   });
 }
 
+std::size_t hash_of_constants(const Graph& graph, const Siblings& siblings) {
+  std::size_t hash = 0;
+  for (const NodeId id : siblings) {
+    hash = mixed(mixed(hash, ViewHash()(graph[id].inputs[kWeightSlot])),
+                 ViewHash()(graph[id].inputs[Epilogue::kBias]));
+  }
+  return hash;
+}
+
 /// The sets, gathered by their constants.
 std::vector<std::vector<Siblings>> families_of(const Graph& graph, std::span<const Siblings> sets) {
   std::vector<std::vector<Siblings>> families;
-  std::map<NodeId, std::vector<std::size_t>> by_first_weight;
+  std::unordered_map<std::size_t, std::vector<std::size_t>> by_hash;
   for (const Siblings& set : sets) {
-    std::vector<std::size_t>& known = by_first_weight[graph[set[0]].inputs[kWeightSlot].buffer];
+    std::vector<std::size_t>& known = by_hash[hash_of_constants(graph, set)];
     const auto family = std::find_if(known.begin(), known.end(), [&](std::size_t index) {
       return same_constants(graph, families[index].front(), set);
     });

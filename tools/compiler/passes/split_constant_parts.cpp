@@ -49,6 +49,7 @@ Status split_pointwise(Graph& graph, NodeId id) {
   if (!ends || whole.uses.size() != 1 || node.inputs.front() != graph.result_of(operand)) {
     return ok();
   }
+  const auto first_new = static_cast<NodeId>(graph.size());
   std::vector<View> results;
   for (const std::span<const View> parts : {ends->before, ends->middle, ends->after}) {
     if (!parts.empty()) {
@@ -61,6 +62,11 @@ Status split_pointwise(Graph& graph, NodeId id) {
     }
   }
   graph.rewrite(kPass, id, graph.add_concatenation(std::move(results), whole.axis));
+  // At once, so that the next function finds constant ends too.
+  const std::size_t end = graph.size();
+  for (NodeId added = first_new; added < end; ++added) {
+    ACTUON_TRY(fold_if_constant(graph, added));
+  }
   return ok();
 }
 
@@ -170,12 +176,7 @@ Status split_products(Graph& graph, NodeId weight) {
 }  // namespace
 
 Status split_constant_parts(Graph& graph) {
-  // Each round takes the concatenations past one more function.
-  for (std::size_t nodes = 0; nodes != graph.size();) {
-    nodes = graph.size();
-    ACTUON_TRY(visit_in_order(graph, split_pointwise));
-    ACTUON_TRY(fold_constants(graph));
-  }
+  ACTUON_TRY(visit_in_order(graph, split_pointwise));
   ACTUON_TRY(visit_in_order(graph, split_products));
   return fold_constants(graph);
 }

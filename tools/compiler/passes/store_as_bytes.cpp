@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "tools/compiler/constants.h"
@@ -24,11 +22,11 @@ class ByteMatrices {
     if (!graph.is_constant(operand) || operand.type != DType::F32 || operand.strides[0] != 0) {
       return std::nullopt;
     }
-    auto& known = by_constant_[operand.buffer];
-    const auto earlier = std::find_if(known.begin(), known.end(),
-                                      [&](const auto& each) { return each.first == operand; });
-    return earlier != known.end() ? earlier->second
-                                  : known.emplace_back(operand, add(graph, operand)).second;
+    const auto [entry, is_new] = known_.try_emplace(operand);
+    if (is_new) {
+      entry->second = add(graph, operand);
+    }
+    return entry->second;
   }
 
  private:
@@ -49,7 +47,7 @@ class ByteMatrices {
     return ByteMatrix{*expanded(bytes, operand.shape), scale_view};
   }
 
-  std::unordered_map<NodeId, std::vector<std::pair<View, std::optional<ByteMatrix>>>> by_constant_;
+  ViewMap<std::optional<ByteMatrix>> known_;
 };
 
 Status convert_product(Graph& graph, NodeId id, ByteMatrices& matrices) {
