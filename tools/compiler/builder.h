@@ -84,6 +84,8 @@ class Builder {
   SourceId set_source(Source source) { return graph_.begin_source(std::move(source)); }
   /// Goes back to one, for another iteration of its loop.
   Status resume_source(SourceId source) { return graph_.resume_source(source); }
+  /// Asks where `value` will be in the program; `Lowered::taps` has the answer.
+  void tap(std::uint32_t number, const Value& value) { graph_.add_tap({number, value}); }
 
   /// With a history, the value has the ticks as its first axis. Inputs precede the rest here.
   Result<Value> input(Feature feature);

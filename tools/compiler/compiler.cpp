@@ -61,7 +61,7 @@ Result<Compiled> compile(Traced traced, std::span<const Pass> passes) {
 
 Status write_compiled(const Compiled& compiled, Signature signature, Schedule schedule,
                       const TestCases& tests, const std::string& path,
-                      std::span<const std::byte> text) {
+                      std::span<const std::byte> text, Stripping stripping) {
   const Lowered& program = compiled.program;
   const Dims& chunk = program.output.shape;
   if (std::ssize(signature.joints) != chunk[1]) {
@@ -106,7 +106,8 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
   }
   schedule.entries = entries;
 
-  const Bytes provenance = encode_provenance(program.provenance);
+  const Bytes provenance =
+      stripping == Stripping::None ? encode_provenance(program.provenance) : Bytes();
   BundleContents contents{program.buffers, methods, signature, schedule};
   ConstantWeights weights(program.constants);
   contents.weights = &weights;

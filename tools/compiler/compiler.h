@@ -26,11 +26,13 @@ Result<Compiled> compile(Traced traced);
 /// The same, with `passes` in place of `pipeline()`.
 Result<Compiled> compile(Traced traced, std::span<const Pass> passes);
 
+enum class Stripping : std::uint8_t { None, Provenance };
+
 /// Writes a bundle. The signature's inputs, chunk, draws, carried tensors and other buffers, and
 /// the schedule's entries, come from `compiled`, whatever the arguments hold there. A program with
 /// a prompt needs the bytes of a `text` section.
 Status write_compiled(const Compiled& compiled, Signature signature, Schedule schedule,
                       const TestCases& tests, const std::string& path,
-                      std::span<const std::byte> text = {});
+                      std::span<const std::byte> text = {}, Stripping stripping = Stripping::None);
 
 }  // namespace actuon::compiler

@@ -30,9 +30,11 @@ std::vector<View> Node::destinations() const {
 }
 
 SourceId Graph::begin_source(Source source) {
-  // So it stays if it adds nothing but constants, as a clone or an idle dropout does.
-  source.fate = Fate::Folded;
-  source.removed_by = kBuildPass;
+  if (source.fate == Fate::Step) {
+    // So it stays if it adds nothing but constants, as a clone or an idle dropout does.
+    source.fate = Fate::Folded;
+    source.removed_by = kBuildPass;
+  }
   current_source_ = static_cast<SourceId>(sources_.size());
   sources_.push_back(std::move(source));
   return current_source_;
@@ -46,8 +48,15 @@ Status Graph::resume_source(SourceId source) {
   return ok();
 }
 
-Origin Graph::current_origin() const {
-  return {{current_source_}, {kBuildPass}};
+Lineage Graph::current_origin() const {
+  return {{current_source_}, {{0, kBuildPass}}};
+}
+
+Turn Graph::turn_of(const char* pass) {
+  if (turn_.pass != pass) {
+    turn_ = {turn_.number + 1, pass};
+  }
+  return turn_;
 }
 
 View Graph::add(Node node) {
@@ -99,6 +108,10 @@ View Graph::add_concatenation(std::vector<View> parts, int axis) {
   return add(std::move(node));
 }
 
+void Graph::add_tap(const Tap& tap) {
+  nodes_[tap.value.buffer].taps.push_back({tap.number, canonical(tap.value)});
+}
+
 void Graph::finish(const View& result, DType product_type, std::span<const View> carried) {
   product_type_ = product_type;
   for (const View& value : carried) {
@@ -118,13 +131,14 @@ void Graph::rewrite(const char* pass, std::span<const Replacement> replacements)
   for (const Replacement& replacement : replacements) {
     if (replacement.value.present()) {
       redirect_uses(replacement, heirs);
+      move_taps(replacement);
     }
   }
-  Origin removed;
+  Lineage removed;
   for (const Replacement& replacement : replacements) {
     remove_unused(replacement.node, removed);
   }
-  removed.add_pass(pass);
+  removed.add(turn_of(pass));
 
   if (heirs.empty()) {
     record_fate(removed, Fate::Dead, pass);
@@ -161,7 +175,21 @@ void Graph::redirect_uses(const Replacement& replacement, std::vector<NodeId>& h
   }
 }
 
-void Graph::remove_unused(NodeId first, Origin& removed) {
+void Graph::move_taps(const Replacement& replacement) {
+  Node& node = nodes_[replacement.node];
+  Node& heir = nodes_[replacement.value.buffer];
+  const bool is_shortened = replacement.value.end() > element_count(heir.shape);
+  const bool adds_nothing = node.as<Copy>() != nullptr && !heir.taps.empty();
+  for (const Tap& tap : std::exchange(node.taps, {})) {
+    const std::optional<View> value =
+        is_shortened || adds_nothing ? std::nullopt : composed(tap.value, replacement.value);
+    if (value) {
+      heir.taps.push_back({tap.number, *value});
+    }
+  }
+}
+
+void Graph::remove_unused(NodeId first, Lineage& removed) {
   std::vector<NodeId> pending{first};
   while (!pending.empty()) {
     const NodeId id = pending.back();
@@ -181,7 +209,7 @@ void Graph::remove_unused(NodeId first, Origin& removed) {
   }
 }
 
-void Graph::record_fate(const Origin& origin, Fate fate, const char* pass) {
+void Graph::record_fate(const Lineage& origin, Fate fate, const char* pass) {
   for (const SourceId source : origin.sources) {
     sources_[source].fate = fate;
     sources_[source].removed_by = pass;
@@ -191,7 +219,7 @@ void Graph::record_fate(const Origin& origin, Fate fate, const char* pass) {
 void Graph::place(const char* pass, NodeId node, NodeId owner, const View& storage) {
   nodes_[node].storage = storage;
   nodes_[node].origin.absorb(nodes_[owner].origin);
-  nodes_[node].origin.add_pass(pass);
+  nodes_[node].origin.add(turn_of(pass));
 }
 
 NodeId Graph::add_shared_buffer(DType type, const Dims& shape) {

@@ -11,7 +11,7 @@
 
 #include "core/program/schema.h"
 #include "tools/compiler/constant_data.h"
-#include "tools/compiler/provenance.h"
+#include "tools/compiler/lineage.h"
 
 namespace actuon::compiler {
 
@@ -39,6 +39,12 @@ struct Use {
   bool operator==(const Use&) const = default;
 };
 
+/// A value of the traced graph, followed through the passes so that it can be found in the program.
+struct Tap {
+  std::uint32_t number = 0;  ///< The caller's.
+  View value;                ///< In the traced shape.
+};
+
 struct Node {
   NodeKind kind = NodeKind::Removed;
   DType type = DType::F32;
@@ -49,7 +55,8 @@ struct Node {
   SharedData data;           ///< Of a constant.
   View storage;  ///< Where the result is kept: all of this node, or a part of a later one.
   std::vector<Use> uses;
-  Origin origin;
+  Lineage origin;
+  std::vector<Tap> taps;  ///< Those that lie in its result.
 
   /// The attributes, if this is a step of that operator; otherwise null.
   template <typename Attributes>
@@ -72,6 +79,7 @@ struct Replacement {
 class Graph {
  public:
   /// Nodes added from now on come from `source`, until `finish`. Needed before the first node.
+  /// If it adds no step, it has the fate that it came with, or else was folded by "build".
   SourceId begin_source(Source source);
   /// Likewise, for a source that was begun before.
   Status resume_source(SourceId source);
@@ -83,6 +91,9 @@ class Graph {
   Result<View> add_step(const Operator& op, std::vector<View> inputs);
   /// The parts must have one type, and differ in shape along `axis` alone.
   View add_concatenation(std::vector<View> parts, int axis);
+
+  /// A pass that computes the value no more, or only a part of it, loses the tap.
+  void add_tap(const Tap& tap);
 
   /// Names the method's result, and what it leaves for its next run. Passes run after this.
   void finish(const View& result, DType product_type, std::span<const View> carried = {});
@@ -126,12 +137,14 @@ class Graph {
   const std::vector<Source>& sources() const { return sources_; }
 
  private:
-  Origin current_origin() const;
+  Lineage current_origin() const;
+  Turn turn_of(const char* pass);
   View add(Node node);
   void add_output(const View& value);
   void redirect_uses(const Replacement& replacement, std::vector<NodeId>& heirs);
-  void remove_unused(NodeId first, Origin& removed);
-  void record_fate(const Origin& origin, Fate fate, const char* pass);
+  void move_taps(const Replacement& replacement);
+  void remove_unused(NodeId first, Lineage& removed);
+  void record_fate(const Lineage& origin, Fate fate, const char* pass);
 
   std::deque<Node> nodes_;
   std::vector<NodeId> inputs_;
@@ -140,6 +153,7 @@ class Graph {
   WeightFormat weight_format_ = WeightFormat::Float;
   std::vector<Source> sources_;
   SourceId current_source_ = 0;
+  Turn turn_;  ///< The latest.
 };
 
 }  // namespace actuon::compiler

@@ -57,7 +57,12 @@ class Lowering {
   }
 
  private:
-  using Emitted = std::vector<std::pair<LoweredStep, Origin>>;
+  struct EmittedStep {
+    LoweredStep step;
+    Origin origin;
+    std::vector<Tap> taps;
+  };
+  using Emitted = std::vector<EmittedStep>;
 
   /// Where an operand's elements are kept. Placing a node checks that this exists for each use.
   View stored(const View& operand) const {
@@ -101,14 +106,26 @@ class Lowering {
     }
     step.output = in_program(output);
     (lasts(inputs, output) ? prompt_ : chunk_)
-        .emplace_back(std::move(step), origin_of(node, inputs));
+        .push_back({std::move(step), origin_of(node, inputs), taps_of(node)});
+  }
+
+  /// A concatenation has none, as no one step computes it.
+  std::vector<Tap> taps_of(const Node& node) {
+    std::vector<Tap> taps;
+    for (const Tap& tap : node.taps) {
+      const std::optional<View> value = composed(tap.value, node.storage);
+      if (value && node.kind == NodeKind::Step) {
+        taps.push_back({tap.number, in_program(*value)});
+      }
+    }
+    return taps;
   }
 
   /// A buffer that both methods touch becomes state. That may be a concatenation, of which each
   /// writes its own parts.
   void put_prompt_first() {
     std::vector<bool> from_prompt(lowered_.buffers.size());
-    for (const auto& [step, origin] : prompt_) {
+    for (const auto& [step, origin, taps] : prompt_) {
       from_prompt[step.output.buffer] = true;
     }
     const auto share = [&](const View& view) {
@@ -116,13 +133,16 @@ class Lowering {
         lowered_.buffers[view.buffer].kind = BufferKind::State;
       }
     };
-    for (const auto& [step, origin] : chunk_) {
+    for (const auto& [step, origin, taps] : chunk_) {
       std::for_each(step.inputs.begin(), step.inputs.end(), share);
       share(step.output);
     }
     lowered_.prompt_steps = prompt_.size();
     for (Emitted* method : {&prompt_, &chunk_}) {
-      for (auto& [step, origin] : *method) {
+      for (auto& [step, origin, taps] : *method) {
+        for (const Tap& tap : taps) {
+          lowered_.taps.push_back({tap, lowered_.steps.size()});
+        }
         lowered_.steps.push_back(std::move(step));
         lowered_.provenance.steps.push_back(std::move(origin));
       }
@@ -135,15 +155,14 @@ class Lowering {
     while (served->origin.sources.empty() && !served->uses.empty()) {
       served = &graph_[served->uses.front().node];
     }
-    Origin origin = served->origin;
+    Lineage origin = served->origin;
     // An input is not a step, so its readers list it.
     for (const View& input : inputs) {
       if (input.present() && graph_.producer(input).kind == NodeKind::Input) {
         origin.absorb(graph_.producer(input).origin);
       }
     }
-    origin.sort_sources();
-    return origin;
+    return origin.settled();
   }
 
   /// A source of which only a part was folded or dead is in a step.

@@ -14,6 +14,11 @@ struct LoweredStep {
   View output;
 };
 
+/// A tap whose value is in a buffer once `step` has run.
+struct LoweredTap : Tap {
+  std::size_t step = 0;
+};
+
 /// A program. It owns everything, and outlives its graph.
 struct Lowered {
   std::vector<Buffer> buffers;        ///< The graph's inputs come first, in order.
@@ -24,6 +29,7 @@ struct Lowered {
   View output;                    ///< All of the result's output buffer.
   std::vector<BufferId> carried;  ///< The output buffer of each carried value.
   Provenance provenance;
+  std::vector<LoweredTap> taps;  ///< In the order of their steps.
 
   /// `data` is for a constant.
   BufferId add_buffer(BufferKind kind, DType type, const Dims& shape, SharedData data = nullptr);

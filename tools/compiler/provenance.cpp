@@ -1,6 +1,7 @@
 #include "tools/compiler/provenance.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "tools/compiler/provenance_generated.h"
@@ -56,6 +57,11 @@ Result<Origin> decode_origin(const stored::Origin& step, std::size_t source_coun
 
 }  // namespace
 
+const char* name_of_fate(Fate fate) {
+  constexpr const char* kNames[] = {"step", "folded", "dead"};
+  return kNames[static_cast<int>(fate)];
+}
+
 void Origin::add_pass(const std::string& pass) {
   if (std::find(passes.begin(), passes.end(), pass) == passes.end()) {
     passes.push_back(pass);
@@ -72,6 +78,23 @@ void Origin::absorb(const Origin& other) {
 void Origin::sort_sources() {
   std::sort(sources.begin(), sources.end());
   sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
+}
+
+std::string Provenance::line_of(const Source& source) const {
+  for (const Excerpt& excerpt : excerpts) {
+    if (excerpt.file != source.file || excerpt.first_line > source.line) {
+      continue;
+    }
+    std::string_view rest = excerpt.text;
+    for (std::uint32_t line = excerpt.first_line; !rest.empty(); ++line) {
+      const std::string_view text = rest.substr(0, rest.find('\n'));
+      if (line == source.line) {
+        return std::string(text.substr(std::min(text.find_first_not_of(" \t"), text.size())));
+      }
+      rest.remove_prefix(std::min(text.size() + 1, rest.size()));
+    }
+  }
+  return "";
 }
 
 std::vector<std::byte> encode_provenance(const Provenance& provenance) {

@@ -18,6 +18,9 @@ enum class Fate : std::uint8_t {
   Dead,    ///< The output does not depend on it.
 };
 
+/// "step", "folded" or "dead".
+const char* name_of_fate(Fate fate);
+
 using SourceId = std::uint32_t;
 
 /// A node of the traced graph.
@@ -44,7 +47,7 @@ struct Excerpt {
 
 struct Origin {
   std::vector<SourceId> sources;
-  std::vector<std::string> passes;  ///< Distinct.
+  std::vector<std::string> passes;  ///< Distinct, in the order in which each first acted.
 
   void add_pass(const std::string& pass);
   /// May repeat a source; `sort_sources` removes the repeats.
@@ -57,6 +60,9 @@ struct Provenance {
   std::vector<Source> sources;
   std::vector<Origin> steps;  ///< Over all methods in order.
   std::vector<Excerpt> excerpts;
+
+  /// The text of the source's line without its indentation, or nothing if no excerpt has it.
+  std::string line_of(const Source& source) const;
   bool operator==(const Provenance&) const = default;
 };
 

@@ -32,5 +32,7 @@ actuon_python_module(_runtime
   SOURCES bindings/control_options.cpp bindings/runtime_module.cpp bindings/session.cpp
   LINKS actuon_cuda actuon_cpu actuon_reference actuon_settings actuon_core)
 actuon_python_module(_compiler
-  SOURCES bindings/builder_binding.cpp bindings/compiler_module.cpp bindings/text_binding.cpp
+  SOURCES
+    bindings/builder_binding.cpp bindings/compiler_module.cpp bindings/provenance_binding.cpp
+    bindings/text_binding.cpp
   LINKS actuon_compiler actuon_cpu)

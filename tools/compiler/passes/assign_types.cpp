@@ -175,7 +175,7 @@ class Assignment {
     const SharedData data = data_of(graph_, whole);
     if (narrow_ == DType::F16) {
       if (const std::optional<float> value = find_element(*data, overflows_float16)) {
-        return constant_overflow(*value, user.origin, graph_.sources());
+        return constant_overflow(*value, user.origin.settled(), graph_.sources());
       }
     }
     return graph_.add_constant(whole.shape, rounded_data(data, narrow_));

@@ -32,9 +32,25 @@ class Value:
 class Builder:
     def __init__(self) -> None: ...
     def set_source(
-        self, name: str, operator: str, module: str = "", file: str = "", line: int = 0
+        self,
+        name: str,
+        operator: str,
+        module: str = "",
+        file: str = "",
+        line: int = 0,
+        *,
+        fate: Literal["step", "folded", "dead"] = "step",
+        removed_by: str = "",
+        operands: Sequence[int] = (),
+        result: str = "",
     ) -> int:
-        """Starts a source node, to which the following calls belong. Needed before the first."""
+        """Starts a source node, to which the following calls belong. Needed before the first.
+
+        `fate` and `removed_by` are for one that is to add no step. `operands` are sources.
+        """
+
+    def tap(self, number: int, value: Value) -> None:
+        """Asks where `value` will be in the program; `Compiled.taps` has the answer."""
 
     def resume_source(self, source: int) -> None:
         """Goes back to one, by the number that `set_source` gave."""
@@ -215,6 +231,21 @@ class Source:
     line: int
     fate: Literal["step", "folded", "dead"]
     removed_by: str
+    operands: list[int]
+    result: str
+
+class Recorded:
+    """PyTorch's value at a tap. Sample `i` is element `i * spacing`, counted row-major."""
+
+    def __init__(
+        self,
+        tap: int,
+        source: int,
+        iteration: int,
+        spacing: int,
+        samples: NDArray[np.float32],
+        allowance: float,
+    ) -> None: ...
     """The pass that folded it or found it dead; empty if it is in a step."""
 
 class Step:
@@ -284,6 +315,24 @@ class Compiled:
     def constant_bytes(self) -> dict[str, int]:
         """The size of the constants of each type that there is, such as "bfloat16"."""
 
+    @property
+    def taps(self) -> list[tuple[int, int]]:
+        """The number of each tap that the passes kept, and the step that computes its value."""
+
+    def add_excerpt(self, file: str, first_line: int, text: str) -> None:
+        """Adds lines of a file that sources name. Each ends in a newline."""
+
+    def line_of(self, source: Source) -> str:
+        """From the excerpts, without its indentation; empty if none has it."""
+
+    def provenance_file(self, bundle: str) -> bytes:
+        """The side file of the stripped bundle at that path."""
+
+    def intermediates_file(
+        self, bundle: str, inputs: Sequence[bytes], recorded: Sequence[Recorded]
+    ) -> bytes:
+        """Likewise, with the bytes of every input buffer, in the order of their adding."""
+
     def check_overflow(
         self, observations: Sequence[Sequence[bytes]], threads: int, timeout: float
     ) -> None:
@@ -309,8 +358,10 @@ class Compiled:
         text: bytes = b"",
         fixed_task: str | None = None,
         guidance: GuidanceSettings | None = None,
+        strip: bool = False,
     ) -> None:
         """Writes and syncs `path` itself, as often as wanted. Opening the bundle verifies it.
 
         `text` is the section that makes the prompt. With `fixed_task`, no other task is taken.
+        `strip` leaves the provenance out.
         """

@@ -19,6 +19,7 @@ constexpr Names kUnaryOpcodes{"negate",  "abs",   "exp",  "log",       "sqrt", "
 constexpr Names kComparisons{"less", "equal"};
 constexpr Names kReduceKinds{"sum", "mean", "variance", "max", "min", "argmax", "argmin"};
 constexpr Names kNormKinds{"layer", "rms"};
+constexpr Names kFates{"step", "folded", "dead"};
 constexpr Names kDistributions{"uniform", "normal", "exponential", "integer"};
 
 Dims dims_of(std::span<const std::int64_t> sizes) {
@@ -407,10 +408,20 @@ void bind_builder(nb::module_& module) {
   builder.def(
       "set_source",
       [](Session& self, const std::string& name, const std::string& operation,
-         const std::string& path, const std::string& file, std::uint32_t line) {
-        return self->set_source({name, operation, path, file, line});
+         const std::string& path, const std::string& file, std::uint32_t line,
+         const std::string& fate, const std::string& removed_by,
+         const std::vector<SourceId>& operands, const std::string& result) {
+        return self->set_source({name, operation, path, file, line,
+                                 parse<Fate>("fate", fate, kFates), removed_by, operands, result});
       },
-      "name"_a, "operator"_a, "module"_a = "", "file"_a = "", "line"_a = 0);
+      "name"_a, "operator"_a, "module"_a = "", "file"_a = "", "line"_a = 0, nb::kw_only(),
+      "fate"_a = "step", "removed_by"_a = "", "operands"_a = nb::tuple(), "result"_a = "");
+  builder.def(
+      "tap",
+      [](Session& self, std::uint32_t number, const Tensor& value) {
+        self->tap(number, self.take(value));
+      },
+      "number"_a, "value"_a);
   builder.def(
       "resume_source", [](Session& self, SourceId source) { check(self->resume_source(source)); },
       "source"_a);

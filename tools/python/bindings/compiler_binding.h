@@ -54,6 +54,8 @@ inline nb::tuple tuple_of(const Dims& dims) {
 
 /// Adds `Value` and `Builder`.
 void bind_builder(nb::module_& module);
+/// Adds `Source` and `Recorded`, and to `compiled` all that concerns them.
+void bind_provenance(nb::module_& module, nb::class_<Compiled>& compiled);
 /// Adds `Prompt`.
 void bind_text(nb::module_& module);
 

@@ -16,7 +16,6 @@ constexpr Names kJointKinds{"unknown", "position", "velocity"};
 constexpr Names kCallKinds{"step", "predict_chunk"};
 constexpr Names kPlaybacks{"queue", "ensemble"};
 constexpr Names kGuidanceSchedules{"zeros", "ones", "linear", "exp"};
-constexpr Names kFates{"step", "folded", "dead"};
 
 // Core's structs refer to memory that they do not own; these own it.
 struct OwnedJoint {
@@ -65,7 +64,7 @@ void write_file(const Compiled& compiled, const std::string& path, const std::st
                 const std::vector<nb::bytes>& owned_blobs,
                 const std::vector<OwnedCase>& owned_cases, const nb::bytes& owned_text,
                 const std::optional<std::string>& fixed_task,
-                const std::optional<GuidanceSettings>& guidance) {
+                const std::optional<GuidanceSettings>& guidance, bool strip) {
   if (guidance && !compiled.episode.guidance.present()) {
     throw Error("guidance: expected no settings for a program without guidance, got some");
   }
@@ -103,7 +102,8 @@ void write_file(const Compiled& compiled, const std::string& path, const std::st
                           .ensemble_coefficient = ensemble_coefficient};
   const std::span text(static_cast<const std::byte*>(owned_text.data()), owned_text.size());
   const nb::gil_scoped_release release;
-  check(write_compiled(compiled, signature, schedule, {blobs, cases}, path, text));
+  check(write_compiled(compiled, signature, schedule, {blobs, cases}, path, text,
+                       strip ? Stripping::Provenance : Stripping::None));
 }
 
 void bind_contents(nb::module_& module) {
@@ -217,15 +217,6 @@ void check_overflow(const Compiled& compiled, const std::vector<std::vector<nb::
 }
 
 void bind_compiled(nb::module_& module) {
-  nb::class_<Source>(module, "Source")
-      .def_ro("name", &Source::name)
-      .def_ro("operator", &Source::operation)
-      .def_ro("module", &Source::module)
-      .def_ro("file", &Source::file)
-      .def_ro("line", &Source::line)
-      .def_prop_ro("fate",
-                   [](const Source& self) { return kFates.begin()[static_cast<int>(self.fate)]; })
-      .def_ro("removed_by", &Source::removed_by);
   nb::class_<StepSummary>(module, "Step")
       .def_prop_ro("operator", [](const StepSummary& self) { return name_of(self.step.op); })
       .def_ro("method", &StepSummary::method)
@@ -237,18 +228,16 @@ void bind_compiled(nb::module_& module) {
                    [](const StepSummary& self) { return name_of(self.step.output.type); })
       .def_ro("sources", &StepSummary::sources)
       .def_ro("passes", &StepSummary::passes);
-  nb::class_<Compiled>(module, "Compiled")
-      .def_prop_ro("steps", summarise_steps, nb::rv_policy::move)
-      .def_prop_ro(
-          "sources", [](const Compiled& self) { return self.program.provenance.sources; },
-          nb::rv_policy::move)
+  nb::class_<Compiled> compiled(module, "Compiled");
+  bind_provenance(module, compiled);
+  compiled.def_prop_ro("steps", summarise_steps, nb::rv_policy::move)
       .def_prop_ro("constant_bytes", constant_bytes)
       .def("check_overflow", check_overflow, "observations"_a, "threads"_a, "timeout"_a)
       .def("write", write_file, "path"_a, nb::kw_only(), "policy"_a, "joints"_a,
            "actions_per_chunk"_a, "playback"_a = "queue", "ensemble_coefficient"_a = 0.0F,
            "robot_type"_a = "", "frame_rate"_a = 0.0F, "metadata"_a = nb::tuple(),
            "blobs"_a = nb::tuple(), "cases"_a = nb::tuple(), "text"_a = nb::bytes(""),
-           "fixed_task"_a = nb::none(), "guidance"_a = nb::none());
+           "fixed_task"_a = nb::none(), "guidance"_a = nb::none(), "strip"_a = false);
 }
 
 }  // namespace
