@@ -275,7 +275,8 @@ def test_a_denoising_step_is_at_most_70_steps_and_each_reads_the_sample(compiled
 
 def test_the_timestep_is_embedded_at_export_and_film_is_computed_once_a_chunk(compiled):
     program = compiled(MANY, "fp32")
-    assert not [each for each in program.sources if "diffusion_step_encoder" in each.module]
+    embedding = [each for each in program.sources if "diffusion_step_encoder" in each.module]
+    assert {each.fate for each in embedding} == {"folded"}
     film = [
         step
         for step in program.steps

@@ -56,6 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             dataset=arguments.dataset,
             statistics_prefix=arguments.statistics_prefix,
             lerobot_dir=arguments.lerobot_dir,
+            strip=arguments.strip,
+            intermediates=arguments.intermediates,
         )
     except Error as error:
         print(f"actuon-export: {error}", file=sys.stderr)
@@ -189,6 +191,16 @@ def _parser() -> argparse.ArgumentParser:
         help="with --weights int8: how far an action may be from that of the original weights, in "
         f"normalised units (default: {DEFAULT_MAX_ERROR})",
     )
+    parser.add_argument(
+        "--strip",
+        action="store_true",
+        help="leave the provenance and the source text out of the bundle, in FILE.provenance",
+    )
+    parser.add_argument(
+        "--intermediates",
+        metavar="FILE",
+        help="record PyTorch's values within a chunk, for `actuon diff`",
+    )
     parser.add_argument("--list", action="store_true", help="print the supported policy types")
     return parser
 
@@ -210,6 +222,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--statistics-prefix": arguments.statistics_prefix,
         "--output": arguments.output,
         "--lerobot-dir": arguments.lerobot_dir,
+        "--intermediates": arguments.intermediates,
     }
     for flag, value in optional.items():
         if value == "":

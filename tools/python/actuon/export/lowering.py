@@ -9,11 +9,13 @@ from torch import fx
 
 from actuon import Error, _compiler
 from actuon._compiler import Builder, Compiled, Value
-from actuon.export.loops import Drawn, Instruction, Pick
+from actuon.export.excerpts import excerpts_of
+from actuon.export.loops import Call, Drawn, Instruction, Pick
 from actuon.export.operators import OPERATORS, SHAPE_READERS
 from actuon.export.operators.calls import build_call, is_empty
 from actuon.export.packed import constant_of, moved
 from actuon.export.pixel_formats import StoredFormat
+from actuon.export.provenance import add_call_sources, add_input_source, traced_calls
 from actuon.export.sources import source_of
 from actuon.export.trace import Trace, run_node
 
@@ -28,11 +30,12 @@ def compile_trace(
     weights: str = "float",
     formats: Mapping[str, StoredFormat] | None = None,
     element_names: Mapping[str, Sequence[str]] | None = None,
+    tapped: bool = False,
 ) -> Compiled:
     """Compiles a trace whose result is the chunk, and whose uint8 inputs are by default RGB frames.
 
     With a history, the ticks are the first axis of each input. The result refers to the trace's
-    weights.
+    weights. If it is `tapped`, each call's tap has the number of its place among the instructions.
     """
     lowering = _Lowering(trace)
     try:
@@ -41,15 +44,22 @@ def compile_trace(
             pixel_format, names = (formats or {}).get(name, "rgb8"), (element_names or {}).get(name)
             lowering.add_input(node, name, history, pixel_format, names or ())
         lowering.add_episode(trace)
-        for instruction, spent in trace.lifetimes():
+        add_call_sources(lowering.builder, trace, lowering.sources)
+        for position, (instruction, spent) in enumerate(trace.lifetimes()):
             lowering.follow(instruction)
+            value = lowering.built.get(instruction.node)
+            if tapped and isinstance(instruction, Call) and isinstance(value, Value):
+                lowering.builder.tap(position, value)
             for node in spent:
                 lowering.known.pop(node, None)
         for name, _, after in trace.carried:
             lowering.builder.carry(name, lowering.value_of(after))
-        return lowering.builder.compile(lowering.value_of(trace.result), dtype, weights)
+        compiled = lowering.builder.compile(lowering.value_of(trace.result), dtype, weights)
     except _compiler.Error as error:
         raise Error(f"cannot compile the policy: {error}") from error
+    for excerpt in excerpts_of(traced_calls(trace)):
+        compiled.add_excerpt(*excerpt)
+    return compiled
 
 
 class _Lowering:
@@ -59,8 +69,8 @@ class _Lowering:
         self.builder = Builder()
         self.known: dict[fx.Node, Any] = dict(trace.weights)
         self.built: dict[fx.Node, Any] = {}
+        self.sources: dict[fx.Node, int] = {}
         self._draws: list[Value] = []
-        self._source_numbers: dict[fx.Node, int] = {}
 
     def add_input(
         self,
@@ -72,7 +82,7 @@ class _Lowering:
     ) -> None:
         example = node.meta["val"]
         shape = tuple(example.shape[1:] if history > 1 else example.shape)
-        self.builder.set_source(name, "input")
+        self.sources[node] = add_input_source(self.builder, node, name)
         if example.dtype is torch.uint8:
             self.built[node] = self.builder.input(name, "image", shape, pixel_format, history)
         else:
@@ -80,9 +90,9 @@ class _Lowering:
 
     def add_episode(self, trace: Trace) -> None:
         for name, before, _ in trace.carried:
-            self.builder.set_source(name, "carried")
+            self.sources[before] = add_input_source(self.builder, before, name, "carried")
             self.built[before] = self.builder.carried(name, tuple(before.meta["val"].shape))
-        self.built |= trace.side.build(self.builder, trace.inputs)
+        self.built |= trace.side.build(self.builder, trace.inputs, self.sources)
         if trace.draws:
             self.builder.set_source("draws", "random")
             self._draws = self.builder.draws(trace.draws)
@@ -93,7 +103,7 @@ class _Lowering:
         self.known.pop(node, None)
         self.built.pop(node, None)
         if isinstance(instruction, Drawn):
-            self.built[node] = self._draws[instruction.number]
+            self.built[node] = self._alias(node, self._draws[instruction.number])
         elif isinstance(instruction, Pick):
             self._pick(node, instruction.operands[0], instruction.row)
         else:
@@ -107,7 +117,7 @@ class _Lowering:
             if node.target in _UNINITIALISED:
                 self.known[node].zero_()
         elif node.target is operator.getitem:
-            self.built[node] = self.built[node.all_input_nodes[0]][node.args[1]]
+            self.built[node] = self._alias(node, self.built[node.all_input_nodes[0]][node.args[1]])
         else:
             self.built[node] = self._build(node)
 
@@ -122,19 +132,14 @@ class _Lowering:
         elif row is None:
             self.built[node] = self.built[whole]
         else:
-            self._enter_source(node)
+            self.builder.resume_source(self.sources[node])
             value = self.builder.slice(self.built[whole], 0, row, row + 1)
             self.built[node] = self.builder.reshape(value, value.shape[1:])
 
-    def _enter_source(self, node: fx.Node) -> None:
-        """All the iterations of a node are one source."""
-        if node in self._source_numbers:
-            self.builder.resume_source(self._source_numbers[node])
-        else:
-            source = source_of(node)
-            self._source_numbers[node] = self.builder.set_source(
-                node.name, str(node.target), source.module, source.file, source.line
-            )
+    def _alias(self, node: fx.Node, value: Value) -> Value:
+        """A copy, which the compiler removes. The step that then has the value lists the node."""
+        self.builder.resume_source(self.sources[node])
+        return self.builder.reshape(value, value.shape)
 
     def _is_constant(self, node: fx.Node) -> bool:
         if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
@@ -152,7 +157,7 @@ class _Lowering:
         source = source_of(node)
         if node.target not in OPERATORS:
             raise Error(f"the operator {node.target} is not supported; it is used by {source}")
-        self._enter_source(node)
+        self.builder.resume_source(self.sources[node])
         try:
             return build_call(self.builder, node, self.known, self.value_of)
         except _compiler.Error as error:

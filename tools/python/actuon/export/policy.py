@@ -6,6 +6,7 @@ from pathlib import Path
 
 from actuon import Error
 from actuon.export import lerobot_folder
+from actuon.export.destination import Destination
 
 DTYPES = ("fp32", "fp16", "bf16")
 WEIGHTS = ("int8",)
@@ -29,6 +30,8 @@ def export_policy(
     dataset: str | os.PathLike[str] | None = None,
     statistics_prefix: str | None = None,
     lerobot_dir: str | os.PathLike[str] | None = None,
+    strip: bool = False,
+    intermediates: str | os.PathLike[str] | None = None,
 ) -> None:
     """Exports a policy with its saved processors, and checks the bundle against LeRobot.
 
@@ -61,12 +64,17 @@ def export_policy(
         lerobot_dir: A folder for the `--policy.path` of lerobot-rollout and lerobot-eval, with the
             bundle and its description. It appears whole or not at all, and replaces only an empty
             folder or an earlier export.
+        strip: Leaves the provenance, with the text of the traced functions, out of the bundle. It
+            goes in a side file, whose name is that of `output` and then ".provenance".
+        intermediates: A file for PyTorch's values within a chunk, for `actuon diff`. With it, a
+            bundle that fails its check is kept, under the name of `output` and then ".rejected".
 
     Raises:
         actuon.Error: The checkpoint is faulty, it overflows "fp16", "int8" costs more than
             `max_error`, or the bundle could not reproduce it.
     """
-    for name, path in {"output": output, "lerobot_dir": lerobot_dir}.items():
+    paths = {"output": output, "lerobot_dir": lerobot_dir, "intermediates": intermediates}
+    for name, path in paths.items():
         if path is not None and not _is_path(path):
             raise Error(f"{name}: expected a path, got {path!r}")
     if dtype not in DTYPES:
@@ -89,9 +97,12 @@ def export_policy(
         raise Error(f"max_error: expected a positive number, got {max_error}")
     if weights is not None and max_error is None:
         max_error = DEFAULT_MAX_ERROR
+    if lerobot_dir is not None:
+        _check_side_files(Path(lerobot_dir), output, strip, intermediates)
     report = progress or (lambda line: None)
 
     def export(bundle: Path, report: Callable[[str], object]) -> None:
+        destination = Destination.of(bundle, strip, intermediates)
         # These imports take seconds, which `actuon-export --help` should not pay.
         report("Importing PyTorch and LeRobot")
         try:
@@ -111,7 +122,7 @@ def export_policy(
             statistics_prefix=statistics_prefix,
             for_lerobot=lerobot_dir is not None,
         )
-        stages.run(checkpoint, bundle, options, report)
+        stages.run(checkpoint, destination, options, report)
 
     if lerobot_dir is not None:
         lerobot_folder.write(Path(lerobot_dir), Path(output) if output else None, export, report)
@@ -119,6 +130,21 @@ def export_policy(
         export(Path(output), report)
     else:
         raise Error("output: expected a bundle's file name, or else lerobot_dir; got neither")
+
+
+def _check_side_files(
+    folder: Path, output: str | os.PathLike[str] | None, strip: bool, intermediates: object
+) -> None:
+    """LeRobot's folder is replaced whole, and holds nothing but what LeRobot reads."""
+    if not strip and intermediates is None:
+        return
+    paths = Destination.of(Path(output), strip, intermediates) if output else [folder]
+    inside = os.path.realpath(folder)
+    if any(path and Path(os.path.realpath(path)).is_relative_to(inside) for path in paths):
+        raise Error(
+            f"expected --output and its side files outside {folder}, as --strip or "
+            "--intermediates is given"
+        )
 
 
 def _is_name(value: object) -> bool:

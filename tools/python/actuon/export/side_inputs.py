@@ -18,15 +18,17 @@ class SideInputs(NamedTuple):
     def tensor_count(self) -> int:
         return 2 * self.has_prompt + 3 * self.has_guidance
 
-    def build(self, builder: Builder, inputs: Sequence[fx.Node]) -> dict[fx.Node, Value]:
-        """The builder's values for the last of a trace's `inputs`."""
+    def build(
+        self, builder: Builder, inputs: Sequence[fx.Node], sources: dict[fx.Node, int]
+    ) -> dict[fx.Node, Value]:
+        """The builder's values for the last of a trace's `inputs`. It adds to their `sources`."""
         nodes = inputs[len(inputs) - self.tensor_count() :]
         values: list[Value] = []
         if self.has_prompt:
-            builder.set_source("prompt", "input")
+            sources |= dict.fromkeys(nodes[:2], builder.set_source("prompt", "input"))
             (length,) = nodes[0].meta["val"].shape
             values += builder.prompt(length, every_chunk=self.prompt_holds_state)
         if self.has_guidance:
-            builder.set_source("guidance", "input")
+            sources |= dict.fromkeys(nodes[-3:], builder.set_source("guidance", "input"))
             values += builder.guidance(*nodes[len(values)].meta["val"].shape)
         return dict(zip(nodes, values, strict=True))

@@ -10,28 +10,28 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from actuon import Error, Policy, _compiler
-from actuon.export.cases import Answers, Cases, SixteenBitCases, packed
+from actuon.export.cases import Answers, Cases, SixteenBitCases
 from actuon.export.choices import makes_choices
+from actuon.export.chunks import chunks_of
 from actuon.export.declarations import parse_declaration
+from actuon.export.destination import Destination, checking, drafting
 from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
 from actuon.export.locating import locate
 from actuon.export.lowering import compile_trace
 from actuon.export.original import Original
-from actuon.export.output import replacing
 from actuon.export.pixel_formats import Bgr, Rgb
 from actuon.export.quantisation import Quantisation, Unquantised
+from actuon.export.side_files import report_written, write_side_files
 from actuon.export.trace import Trace
 from actuon.export.weight_files import unchanged
 from actuon.export.wrapper import trace_of
 
 # Seconds. The exporting machine may be slow or busy, and no robot is waiting.
 _CHECK_TIMEOUT = 600.0
-_KEY_OF_SUPPLIED_DRAWS = np.array([0, 0, 0, 0, 1], np.int32)
 # Releasing takes most of a second, which a smaller bundle does not repay.
 _LEAST_BYTES_RELEASED = 64 << 20
 
@@ -58,25 +58,26 @@ class Options(NamedTuple):
 
 def run(
     checkpoint: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    destination: Destination,
     options: Options,
     report: _Report,
 ) -> None:
     if options.for_lerobot:
         _require_rgb(options.cameras)
-    with replacing(Path(output)) as temporary:
+    with drafting(destination) as draft:
         report(f"Loading {checkpoint}")
         folder = locate(checkpoint, options.revision, report)
         with unchanged(folder):
-            cases, unquantised = _build(folder, temporary, options, report)
-        size = temporary.stat().st_size
-        if size >= _LEAST_BYTES_RELEASED:
+            cases, unquantised = _build(folder, draft, options, report)
+        if draft.bundle.stat().st_size >= _LEAST_BYTES_RELEASED:
             _release_memory()
 
         report("Checking the bundle against LeRobot")
-        for line in _check(temporary, cases, unquantised):
+        with checking(draft, destination):
+            lines = _check(draft.bundle, cases, unquantised)
+        for line in lines:
             report(f"  {line}")
-    report(f"Wrote {output}: {size / 1e6:.2f} MB")
+    report_written(destination, report)
 
 
 def _require_rgb(cameras: Mapping[str, str]) -> None:
@@ -91,7 +92,7 @@ def _require_rgb(cameras: Mapping[str, str]) -> None:
 
 
 def _build(
-    folder: Path, path: Path, options: Options, report: _Report
+    folder: Path, draft: Destination, options: Options, report: _Report
 ) -> tuple[Cases, Unquantised | None]:
     """Writes the bundle, and gives what it is to be checked against, which holds no weights."""
     dtype = options.dtype
@@ -112,7 +113,8 @@ def _build(
     answers.check_draws(trace.draws)
 
     report(f"Compiling {len(trace.calls)} nodes")
-    compiled = compile_original(original, trace, dtype, "int8" if quantisation else "float")
+    weights = "int8" if quantisation else "float"
+    compiled = compile_original(original, trace, dtype, weights, draft.intermediates is not None)
     methods = [step.method for step in compiled.steps]
     report(f"  {methods.count('chunk')} steps a chunk")
     if "prompt" in methods:
@@ -150,7 +152,8 @@ def _build(
 
     report("Writing the bundle")
     metadata = unquantised.metadata(answers.chunks) if unquantised else {}
-    _write(path, compiled, original, cases, metadata)
+    _write(draft, compiled, original, cases, metadata)
+    write_side_files(draft, compiled, trace, answers.chunk_inputs(), dtype, report)
     return cases, unquantised
 
 
@@ -170,7 +173,7 @@ def _load(folder: Path, options: Options, report: _Report) -> Original:
 
 
 def compile_original(
-    original: Original, trace: Trace, dtype: str, weights: str
+    original: Original, trace: Trace, dtype: str, weights: str, tapped: bool = False
 ) -> _compiler.Compiled:
     inputs = original.inputs
     return compile_trace(
@@ -181,6 +184,7 @@ def compile_original(
         weights,
         {each.name: each.camera.declaration.format.stored_as for each in inputs if each.camera},
         {each.name: each.names for each in inputs},
+        tapped,
     )
 
 
@@ -194,15 +198,8 @@ def _release_memory() -> None:
 
 
 def _check_overflow(compiled: _compiler.Compiled, answers: Answers, trace: Trace) -> None:
-    observations = []
-    carried = {name: torch.zeros(before.meta["val"].shape) for name, before, _ in trace.carried}
-    for window, noise in answers.chunk_inputs():
-        arrays = [tensor.numpy() for tensor in (*window, *carried.values())]
-        if noise:
-            arrays += [_KEY_OF_SUPPLIED_DRAWS, packed([draw.numpy() for draw in noise])]
-        observations.append([array.tobytes() for array in arrays])
-        if carried:
-            trace.evaluate_rounded(window, torch.float32, noise, carried)
+    chunks = chunks_of(trace, answers.chunk_inputs())
+    observations = [chunk.input_buffers(trace) for chunk in chunks]
     try:
         compiled.check_overflow(observations, torch.get_num_threads(), _CHECK_TIMEOUT)
     except _compiler.Error as error:
@@ -210,7 +207,7 @@ def _check_overflow(compiled: _compiler.Compiled, answers: Answers, trace: Trace
 
 
 def _write(
-    path: Path,
+    draft: Destination,
     compiled: _compiler.Compiled,
     original: Original,
     cases: Cases,
@@ -225,7 +222,7 @@ def _write(
     dataset = original.signature.dataset
     try:
         compiled.write(
-            str(path),
+            str(draft.bundle),
             policy=original.recipe.config.type,
             joints=[_compiler.Joint(**dataclasses.asdict(joint)) for joint in original.joints],
             actions_per_chunk=playback.actions_per_chunk,
@@ -239,6 +236,7 @@ def _write(
             text=prompting.section if prompting else b"",
             fixed_task=prompting.fixed_task if prompting else None,
             guidance=settings_of(guidance) if guidance else None,
+            strip=draft.provenance is not None,
         )
     except _compiler.Error as error:
         raise Error(f"cannot write the bundle: {error}") from error
@@ -247,11 +245,8 @@ def _write(
 def _check(path: Path, cases: Cases, unquantised: Unquantised | None) -> list[str]:
     threads = torch.get_num_threads()
     open_bundle = partial(Policy, path, backend="cpu", threads=threads, timeout=_CHECK_TIMEOUT)
-    try:
-        lines = cases.check(open_bundle)
-        if unquantised is not None:
-            errors = unquantised.describe(cases.bundle_chunks(open_bundle))
-            lines.append(f"against the original weights: {errors}")
-        return lines
-    except Error as error:
-        raise Error(f"the new bundle failed its check, and was discarded: {error}") from error
+    lines = cases.check(open_bundle)
+    if unquantised is not None:
+        errors = unquantised.describe(cases.bundle_chunks(open_bundle))
+        lines.append(f"against the original weights: {errors}")
+    return lines

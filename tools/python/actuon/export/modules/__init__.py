@@ -11,6 +11,7 @@ from typing import Any
 
 from actuon._arguments import check_integer, check_path, check_text
 from actuon._error import Error
+from actuon.export.destination import Destination
 from actuon.export.modules.bundle import Bundle, temporary_path
 from actuon.export.modules.options import Options
 from actuon.export.policy import DTYPES
@@ -32,6 +33,8 @@ def export_module(
     actions_per_chunk: int | None = None,
     dtype: str = "fp32",
     progress: Callable[[str], object] | None = None,
+    strip: bool = False,
+    intermediates: str | os.PathLike[str] | None = None,
 ) -> Bundle:
     """Bundles a plain PyTorch module, and checks the bundle against it. It needs only PyTorch.
 
@@ -54,6 +57,10 @@ def export_module(
         dtype: The type of the weights and inputs of matmul, convolution and attention: "fp32",
             "fp16" or "bf16". Sums are always float32.
         progress: Called with a line of text at each stage.
+        strip: Leaves the provenance, with the text of the traced functions, out of the bundle. It
+            goes in a side file, whose name is that of `output` and then ".provenance".
+        intermediates: A file for PyTorch's values within a chunk, for `actuon diff`. With it, a
+            bundle that fails its check is kept, under the name of `output` and then ".rejected".
 
     Returns:
         The bundle, which `actuon.Policy` opens and which can be saved.
@@ -76,12 +83,15 @@ def export_module(
         actions_per_chunk=actions_per_chunk,
         dtype=dtype,
     )
+    if strip and output is None:
+        raise Error("strip: expected an output, beside which the provenance is to go; got none")
     path = temporary_path() if output is None else Path(os.fsdecode(check_path(output, "output")))
+    destination = Destination.of(path, strip, intermediates)
 
     require_torch()
     from actuon.export.modules import stages
 
-    stages.run(module, example_inputs, path, options, progress or (lambda line: None))
+    stages.run(module, example_inputs, destination, options, progress or (lambda line: None))
     return Bundle(path)
 
 

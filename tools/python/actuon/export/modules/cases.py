@@ -13,6 +13,7 @@ from torch import Tensor
 from actuon import Error, Policy
 from actuon._compiler import TestCall, TestCase
 from actuon.export.accuracy import LIMIT, SIXTEEN_BIT_TYPES, Accuracy, Chunks
+from actuon.export.chunks import Given
 from actuon.export.draws import Draw, Noise, recording
 from actuon.export.modules.arguments import Input
 from actuon.export.modules.eager import Eager
@@ -82,6 +83,11 @@ class Cases:
             TestCase("chunks", self._tolerance, chunks),
             TestCase("episode", self._tolerance, steps[:_LONGEST_EPISODE]),
         ]
+
+    def chunk_inputs(self) -> Iterator[Given]:
+        """The trace's inputs and draws for each chunk of the first episode."""
+        for index, _, noise in self._episodes[0]:
+            yield self._observations[index], [torch.from_numpy(draw) for draw in noise]
 
     def check(self, policy: Policy) -> str:
         """Describes the bundle's error against the module, or raises if it is too large."""

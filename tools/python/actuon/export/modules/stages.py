@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import torch
 
 from actuon import Error, Policy, __version__, _compiler
+from actuon.export.destination import Destination, checking, drafting
 from actuon.export.lowering import compile_trace
 from actuon.export.modules.cases import Cases
 from actuon.export.modules.eager import Eager
 from actuon.export.modules.options import Options
 from actuon.export.modules.tracing import trace_of
-from actuon.export.output import replacing
+from actuon.export.side_files import report_written, write_side_files
 
 # Seconds. The exporting machine may be slow or busy, and no robot is waiting.
 _CHECK_TIMEOUT = 600.0
@@ -21,11 +21,11 @@ _CHECK_TIMEOUT = 600.0
 def run(
     module: object,
     example_inputs: object,
-    output: Path,
+    destination: Destination,
     options: Options,
     report: Callable[[str], object],
 ) -> None:
-    with replacing(output) as temporary, _plain_pytorch():
+    with drafting(destination) as draft, _plain_pytorch():
         report("Running the module")
         eager = Eager(module, example_inputs, options)
         _check_options(eager, options)
@@ -38,19 +38,19 @@ def run(
         report("Tracing")
         trace = trace_of(eager)
         report(f"Compiling {len(trace.calls)} nodes")
-        compiled = compile_trace(trace, [each.name for each in eager.inputs], options.dtype)
+        names, tapped = [each.name for each in eager.inputs], draft.intermediates is not None
+        compiled = compile_trace(trace, names, options.dtype, tapped=tapped)
         cases = Cases(eager, trace, options.dtype)
-        _write(temporary, compiled, eager, cases, options)
+        _write(draft, compiled, eager, cases, options)
+        write_side_files(draft, compiled, trace, cases.chunk_inputs(), options.dtype, report)
 
         report("Checking the bundle against the module")
-        try:
-            with Policy(
-                temporary, "cpu", torch.get_num_threads(), timeout=_CHECK_TIMEOUT
-            ) as policy:
-                report(f"  {cases.check(policy)}")
-        except Error as error:
-            raise Error(f"the new bundle failed its check, and was discarded: {error}") from error
-    report(f"Wrote {output}: {output.stat().st_size / 1e6:.2f} MB")
+        with (
+            checking(draft, destination),
+            Policy(draft.bundle, "cpu", torch.get_num_threads(), timeout=_CHECK_TIMEOUT) as policy,
+        ):
+            report(f"  {cases.check(policy)}")
+    report_written(destination, report)
 
 
 @contextmanager
@@ -78,13 +78,13 @@ def _check_options(eager: Eager, options: Options) -> None:
 
 
 def _write(
-    path: Path, compiled: _compiler.Compiled, eager: Eager, cases: Cases, options: Options
+    draft: Destination, compiled: _compiler.Compiled, eager: Eager, cases: Cases, options: Options
 ) -> None:
     played = options.actions_per_chunk or eager.chunk_length
     names = options.joint_names or [""] * eager.joints
     try:
         compiled.write(
-            str(path),
+            str(draft.bundle),
             policy="module",
             joints=[_compiler.Joint(name, spread=cases.spread) for name in names],
             actions_per_chunk=played,
@@ -97,6 +97,7 @@ def _write(
             ],
             blobs=cases.blobs(),
             cases=cases.embedded(played),
+            strip=draft.provenance is not None,
         )
     except _compiler.Error as error:
         raise Error(f"cannot write the bundle: {error}") from error
