@@ -10,8 +10,8 @@ endif()
 
 add_executable(actuon_cli
   arm_episode.cpp bench.cpp diagnosis.cpp doctor.cpp episode.cpp forecast.cpp inspect.cpp main.cpp
-  metronome.cpp output_file.cpp profile.cpp real_time.cpp replay.cpp rollout.cpp roofline.cpp run.cpp
-  safetensors.cpp steps.cpp system_facts.cpp tune.cpp verify.cpp)
+  metronome.cpp origins.cpp output_file.cpp profile.cpp real_time.cpp replay.cpp rollout.cpp
+  roofline.cpp run.cpp safetensors.cpp steps.cpp system_facts.cpp tune.cpp verify.cpp)
 actuon_configure(actuon_cli)
 set_target_properties(actuon_cli PROPERTIES OUTPUT_NAME actuon)
 target_link_libraries(actuon_cli PRIVATE

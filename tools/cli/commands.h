@@ -17,6 +17,7 @@ struct Invocation {
   Settings settings;          ///< The file's, with the flags applied.
   bool json = false;
   std::optional<std::string> task;  ///< Of the subcommands that have the flag.
+  std::string provenance;           ///< Likewise: the side file of a stripped bundle, or empty.
 };
 
 struct InspectOptions {

@@ -9,6 +9,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/figures.h"
 #include "tools/cli/forecast.h"
+#include "tools/cli/origins.h"
 #include "tools/cli/text.h"
 
 namespace actuon::cli {
@@ -24,7 +25,8 @@ struct Inspection {
   std::optional<Prompt> prompt;
   bool lists_steps = false;
   std::vector<ListedStep> steps;
-  std::optional<Session> session;  ///< Of the GPU that serves the steps, if one was asked.
+  std::vector<compiler::Source> sources;  ///< If it lists steps.
+  std::optional<Session> session;         ///< Of the GPU that serves the steps, if one was asked.
   std::optional<Forecast> forecast;
 };
 
@@ -204,6 +206,7 @@ void print_text(const Inspection& inspection) {
     }
   }
   if (inspection.lists_steps) {
+    print_fates(inspection.sources);
     std::putchar('\n');
     for (std::size_t number = 0; number < inspection.steps.size(); ++number) {
       print_step(inspection.steps[number]);
@@ -357,6 +360,7 @@ void print_json(const Inspection& inspection) {
       inspection.forecast->add_step_to(steps[number], number);
     }
     json.set("steps", steps);
+    json.set("removed_sources", json_of_removed(inspection.sources));
   }
   json.print();
 }
@@ -388,7 +392,8 @@ Result<Settings> settings_for(const Gpu* gpu, Settings settings) {
 }  // namespace
 
 Status inspect(const Invocation& invocation, const InspectOptions& options) {
-  ACTUON_ASSIGN(const compiler::BundleFile file, compiler::read_bundle(invocation.bundle));
+  ACTUON_ASSIGN(compiler::BundleFile file, compiler::read_bundle(invocation.bundle));
+  ACTUON_TRY(read_provenance(invocation, file));
   const Gpu* gpu = gpu_named(options.device);
   ACTUON_ASSIGN(const Settings settings, settings_for(gpu, invocation.settings));
   const actuon_source source = source_of(invocation.bundle);
@@ -407,6 +412,10 @@ Status inspect(const Invocation& invocation, const InspectOptions& options) {
   }
   if (options.steps || gpu != nullptr) {
     ACTUON_ASSIGN(inspection.steps, list_steps(file.contents));
+  }
+  if (options.steps) {
+    ACTUON_ASSIGN(compiler::Provenance provenance, provenance_of(file.contents));
+    inspection.sources = std::move(provenance.sources);
   }
   if (gpu != nullptr) {
     ACTUON_ASSIGN(Forecast forecast, Forecast::make(*gpu, file.contents, settings.cuda,

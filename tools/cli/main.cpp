@@ -175,7 +175,8 @@ class CommandLine {
         add_command("inspect", "Print a bundle's signature, memory and cost",
                     "actuon inspect policy.actuon --backend cuda --steps",
                     [this](const Invocation& call) { return inspect(call, inspect_); });
-    command.add_flag("--steps", inspect_.steps, "List every step, and who serves it");
+    command.add_flag("--steps", inspect_.steps, "List every step, its source, and who serves it");
+    add_provenance(command);
     command
         .add_option("--device", inspect_.device,
                     "Give the memory and the roofline floor on one of " + gpu_names())
@@ -242,6 +243,11 @@ class CommandLine {
   void add_task(CLI::App& command, const char* description) {
     const auto keep = [this](const std::string& task) { invocation_.task = task; };
     command.add_option_function<std::string>("--task", keep, description)->type_name("TEXT");
+  }
+
+  void add_provenance(CLI::App& command) {
+    add_path(command, "--provenance", invocation_.provenance,
+             "The side file of a stripped bundle (default: BUNDLE.provenance)");
   }
 
   void add_recorder(CLI::App& command) {

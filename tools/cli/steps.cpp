@@ -2,29 +2,35 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <functional>
 
 #include "core/program/schema.h"
 #include "tools/cli/figures.h"
+#include "tools/cli/origins.h"
 #include "tools/cli/text.h"
-#include "tools/compiler/provenance.h"
 
 namespace actuon::cli {
 namespace {
 
-/// The distinct modules behind each step, in the order in which they were traced.
-Status add_modules(std::span<const std::byte> section, std::span<ListedStep> steps) {
-  ACTUON_ASSIGN(const auto provenance, compiler::decode_provenance(section, steps.size()));
-  for (std::size_t index = 0; index < steps.size(); ++index) {
-    std::vector<std::string>& modules = steps[index].modules;
-    for (const compiler::SourceId source : provenance.steps[index].sources) {
-      const std::string& module = provenance.sources[source].module;
-      if (!module.empty() && std::find(modules.begin(), modules.end(), module) == modules.end()) {
-        modules.push_back(module);
-      }
+void add_once(std::vector<std::string>& texts, const std::string& text) {
+  if (!text.empty() && std::ranges::find(texts, text) == texts.end()) {
+    texts.push_back(text);
+  }
+}
+
+void add_origins(const compiler::Provenance& provenance, std::span<ListedStep> steps) {
+  for (std::size_t index = 0; index < provenance.steps.size(); ++index) {
+    ListedStep& listed = steps[index];
+    listed.passes = provenance.steps[index].passes;
+    for (const compiler::SourceId id : provenance.steps[index].sources) {
+      add_once(listed.modules, listed.sources.emplace_back(provenance.sources[id]).module);
     }
   }
-  return ok();
+}
+
+void print_list(const char* label, const std::vector<std::string>& texts) {
+  if (!texts.empty()) {
+    std::printf("    %s %s\n", label, join(texts, printable).c_str());
+  }
 }
 
 std::vector<View> present_inputs(const Step& step) {
@@ -33,7 +39,7 @@ std::vector<View> present_inputs(const Step& step) {
   return inputs;
 }
 
-Json json_of(const View& view) {
+Json json_of_view(const View& view) {
   Json json;
   json.set("dtype", name_of(view.type));
   json.set("shape", view.shape);
@@ -79,9 +85,8 @@ Result<std::vector<ListedStep>> list_steps(const compiler::BundleContents& bundl
       listed.push_back({method.steps[index], method.name, index, in_chunk});
     }
   }
-  if (!bundle.provenance.empty()) {
-    ACTUON_TRY(add_modules(bundle.provenance, listed));
-  }
+  ACTUON_ASSIGN(const compiler::Provenance provenance, provenance_of(bundle));
+  add_origins(provenance, listed);
   return listed;
 }
 
@@ -101,9 +106,13 @@ void print_step(const ListedStep& listed) {
   std::printf("%s %-3zu %-11s %s -> %s; %s, %s\n", listed.method, listed.index, name_of(step.op),
               join(present_inputs(step), shape_of).c_str(), shape_of(step.output).c_str(),
               with_prefix(cost.flops, "FLOP").c_str(), with_prefix(cost.bytes, "B").c_str());
-  if (!listed.modules.empty()) {
-    std::printf("    from %s\n", join(listed.modules, std::identity()).c_str());
+  std::vector<std::string> places;
+  for (const compiler::Source& source : listed.sources) {
+    add_once(places, place_of(source));
   }
+  print_list("from", listed.modules);
+  print_list("at", places);
+  print_list("made by", listed.passes);
   if (!listed.served_by.empty()) {
     std::printf("    served by %s\n", listed.served_by.c_str());
   }
@@ -113,16 +122,22 @@ Json json_of(const ListedStep& listed) {
   const Step& step = listed.step;
   std::vector<Json> inputs;
   for (const View& input : present_inputs(step)) {
-    inputs.push_back(json_of(input));
+    inputs.push_back(json_of_view(input));
+  }
+  std::vector<Json> sources;
+  for (const compiler::Source& source : listed.sources) {
+    sources.push_back(json_of(source));
   }
   Json json;
   json.set("method", listed.method);
   json.set("operator", name_of(step.op));
   json.set("inputs", inputs);
-  json.set("output", json_of(step.output));
+  json.set("output", json_of_view(step.output));
   json.set("flops", cost_of(step).flops);
   json.set("bytes", cost_of(step).bytes);
   json.set("modules", listed.modules);
+  json.set("sources", sources);
+  json.set("passes", listed.passes);
   json.set_or_null("served_by", listed.served_by);
   return json;
 }

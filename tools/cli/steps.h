@@ -8,6 +8,7 @@
 #include "tools/cli/json.h"
 #include "tools/cli/session.h"
 #include "tools/compiler/bundle_file.h"
+#include "tools/compiler/provenance.h"
 #include "tools/schedule.h"
 
 namespace actuon::cli {
@@ -29,8 +30,10 @@ struct ListedStep {
   const char* method;
   std::size_t index;  ///< Within the method.
   bool in_chunk;
-  std::vector<std::string> modules;
-  std::string served_by;  ///< Empty if unknown, or if the backend has only one way.
+  std::vector<std::string> modules;  ///< Distinct, in the order of tracing.
+  std::string served_by;             ///< Empty if unknown, or if the backend has only one way.
+  std::vector<compiler::Source> sources;
+  std::vector<std::string> passes;
 };
 
 /// Over all methods in order. They refer to `bundle`.
