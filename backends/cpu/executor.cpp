@@ -34,23 +34,16 @@ class CpuExecutor final : public Executor {
   }
 
   Status run(MethodId method) override {
-    const StandardFloatMode mode;
-    const std::span<const Method> methods = model_.program.methods();
-    std::size_t step_index = 0;
-    for (const Method& earlier : methods.first(method)) {
-      step_index += earlier.steps.size();
-    }
-    for (const Step& step : methods[method].steps) {
-      std::byte* scratch = block_.data() + model_.memory.scratch_offsets[step_index];
-      const std::int64_t start_ns = durations_ns_.empty() ? 0 : monotonic_ns();
-      const Context context{model_.machine, pool_, buffers_, reinterpret_cast<float*>(scratch)};
-      ACTUON_TRY(std::visit([&](const auto& op) { return cpu::run(op, step, context); }, step.op));
-      if (!durations_ns_.empty()) {
-        durations_ns_[step_index] = monotonic_ns() - start_ns;
-      }
-      ++step_index;
-    }
-    return ok();
+    return run_steps(method, 0, model_.program.methods()[method].steps.size());
+  }
+
+  Status run_step(MethodId method, std::size_t index) override {
+    return run_steps(method, index, 1);
+  }
+
+  std::byte* host_buffer(BufferId buffer) override {
+    const bool constant = model_.program.buffers()[buffer].kind == BufferKind::Constant;
+    return constant ? nullptr : buffers_[buffer];
   }
 
   bool time_steps(std::span<std::int64_t> durations_ns) override {
@@ -71,6 +64,26 @@ class CpuExecutor final : public Executor {
   void close() override { pool_.stop(); }
 
  private:
+  Status run_steps(MethodId method, std::size_t first, std::size_t count) {
+    const StandardFloatMode mode;
+    const std::span<const Method> methods = model_.program.methods();
+    std::size_t step_index = first;
+    for (const Method& earlier : methods.first(method)) {
+      step_index += earlier.steps.size();
+    }
+    for (const Step& step : methods[method].steps.subspan(first, count)) {
+      std::byte* scratch = block_.data() + model_.memory.scratch_offsets[step_index];
+      const std::int64_t start_ns = durations_ns_.empty() ? 0 : monotonic_ns();
+      const Context context{model_.machine, pool_, buffers_, reinterpret_cast<float*>(scratch)};
+      ACTUON_TRY(std::visit([&](const auto& op) { return cpu::run(op, step, context); }, step.op));
+      if (!durations_ns_.empty()) {
+        durations_ns_[step_index] = monotonic_ns() - start_ns;
+      }
+      ++step_index;
+    }
+    return ok();
+  }
+
   const Model& model_;
   std::span<std::byte> block_;
   std::span<std::byte*> buffers_;

@@ -29,6 +29,7 @@ class CudaProgram final : public LoadedProgram {
   const Device& device() const { return device_; }
   /// The one that brought the weights.
   Queue& queue() const { return queues_.back(); }
+  Queue& policy_queue(int slot) const { return queues_[slot]; }
   const Choices& choices() const { return choices_; }
   PolicyMemory memory(int slot) const { return {program_, layout_, memory_, pinned_, slot}; }
 

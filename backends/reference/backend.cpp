@@ -38,15 +38,18 @@ class ReferenceExecutor final : public Executor {
 
   Status run(MethodId method) override {
     for (const Step& step : layout_.program.methods()[method].steps) {
-      std::array<const void*, kMaxSlots> inputs{};
-      for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
-        if (step.inputs[slot].present()) {
-          inputs[slot] = start_of(step.inputs[slot].buffer);
-        }
-      }
-      evaluate(step, inputs, start_of(step.output.buffer));
+      compute(step);
     }
     return ok();
+  }
+
+  Status run_step(MethodId method, std::size_t index) override {
+    compute(layout_.program.methods()[method].steps[index]);
+    return ok();
+  }
+
+  std::byte* host_buffer(BufferId buffer) override {
+    return layout_.constants[buffer] == nullptr ? start_of(buffer) : nullptr;
   }
 
   std::span<const std::byte> read(BufferId output) const override {
@@ -61,6 +64,16 @@ class ReferenceExecutor final : public Executor {
   void close() override {}
 
  private:
+  void compute(const Step& step) {
+    std::array<const void*, kMaxSlots> inputs{};
+    for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
+      if (step.inputs[slot].present()) {
+        inputs[slot] = start_of(step.inputs[slot].buffer);
+      }
+    }
+    evaluate(step, inputs, start_of(step.output.buffer));
+  }
+
   std::byte* start_of(BufferId buffer) const {
     std::byte* constant = layout_.constants[buffer];
     return constant != nullptr ? constant : block_ + layout_.plan.buffer_offsets[buffer];

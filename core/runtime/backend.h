@@ -120,6 +120,13 @@ class Executor {
   /// with an empty span. False if the backend cannot.
   virtual bool time_steps(std::span<std::int64_t> /*durations_ns*/) { return false; }
 
+  /// For tools that compare step by step: runs one step of a method, on a backend whose buffers
+  /// are in host memory. `host_buffer` is null on any other, and for a constant.
+  virtual Status run_step(MethodId /*method*/, std::size_t /*index*/) {
+    return unsupported("this backend runs only whole methods");
+  }
+  virtual std::byte* host_buffer(BufferId /*buffer*/) { return nullptr; }
+
   /// Zeroes the state buffers, as they are at the start.
   virtual Status reset() = 0;
 

@@ -12,6 +12,7 @@ actuon_host_library(actuon_tuning
     rig.cpp
     screening.cpp
     statistics.cpp
+    stepping.cpp
     timeline.cpp
     timing.cpp
     tuner.cpp

@@ -26,6 +26,8 @@ class Rig {
 
   CUstream stream() const { return program_.queue().stream(); }
   Status wait();
+  /// For what the first policy's own stream was given, such as a reset.
+  Status wait_for_policy() { return program_.policy_queue(0).wait(); }
   /// Whether a wait has timed out. Releasing what the work uses might then block for ever.
   bool hung() const { return hung_; }
 
