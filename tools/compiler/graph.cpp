@@ -61,19 +61,37 @@ Turn Graph::turn_of(const char* pass) {
 
 View Graph::add(Node node) {
   const auto id = static_cast<NodeId>(nodes_.size());
-  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-    if (node.inputs[slot].present()) {
-      node.inputs[slot] = canonical(node.inputs[slot]);
-      nodes_[node.inputs[slot].buffer].uses.push_back({id, slot});
-    }
-  }
   // Unrelated steps may share a constant, so it has no source to pass to them.
   if (outputs_.empty() && node.kind != NodeKind::Constant) {
     node.origin = current_origin();
     record_fate(node.origin, Fate::Step, "");
   }
   node.storage = canonical(dense_view(id, node.type, node.shape));
-  return nodes_.emplace_back(std::move(node)).storage;
+  node.use_places.resize(node.inputs.size());
+  Node& added = nodes_.emplace_back(std::move(node));
+  for (std::size_t slot = 0; slot < added.inputs.size(); ++slot) {
+    if (added.inputs[slot].present()) {
+      added.inputs[slot] = canonical(added.inputs[slot]);
+      add_use({id, slot});
+    }
+  }
+  return added.storage;
+}
+
+void Graph::add_use(const Use& use) {
+  Node& user = nodes_[use.node];
+  std::vector<Use>& uses = nodes_[user.inputs[use.slot].buffer].uses;
+  user.use_places[use.slot] = static_cast<std::uint32_t>(uses.size());
+  uses.push_back(use);
+}
+
+void Graph::remove_use(const Use& use) {
+  const Node& user = nodes_[use.node];
+  std::vector<Use>& uses = nodes_[user.inputs[use.slot].buffer].uses;
+  const std::uint32_t place = user.use_places[use.slot];
+  const Use moved = uses[place] = uses.back();
+  nodes_[moved.node].use_places[moved.slot] = place;
+  uses.pop_back();
 }
 
 View Graph::add_input(DType type, const Dims& shape) {
@@ -121,33 +139,34 @@ void Graph::finish(const View& result, DType product_type, std::span<const View>
 }
 
 void Graph::add_output(const View& value) {
+  order_.clear();
   outputs_.push_back(static_cast<NodeId>(nodes_.size()));
   add({NodeKind::Output, value.type, value.shape, {value}});
   nodes_.back().origin = is_constant(value) ? current_origin() : producer(value).origin;
 }
 
 void Graph::rewrite(const char* pass, std::span<const Replacement> replacements) {
-  std::vector<NodeId> heirs;
-  for (const Replacement& replacement : replacements) {
-    if (replacement.value.present()) {
-      redirect_uses(replacement, heirs);
-      move_taps(replacement);
+  order_.clear();
+  std::vector<std::vector<NodeId>> heirs(replacements.size());
+  for (std::size_t index = 0; index < replacements.size(); ++index) {
+    if (replacements[index].value.present()) {
+      heirs[index] = redirect_uses(replacements[index]);
+      move_taps(replacements[index]);
     }
   }
-  Lineage removed;
-  for (const Replacement& replacement : replacements) {
-    remove_unused(replacement.node, removed);
-  }
-  removed.add(turn_of(pass));
-
-  if (heirs.empty()) {
-    record_fate(removed, Fate::Dead, pass);
-  }
-  for (const NodeId heir : heirs) {
-    if (nodes_[heir].kind == NodeKind::Constant) {
-      record_fate(removed, Fate::Folded, pass);
-    } else {
-      nodes_[heir].origin.absorb(removed);
+  for (std::size_t index = 0; index < replacements.size(); ++index) {
+    Lineage removed;
+    remove_unused(replacements[index].node, removed);
+    removed.add(turn_of(pass));
+    if (heirs[index].empty()) {
+      record_fate(removed, Fate::Dead, pass);
+    }
+    for (const NodeId heir : heirs[index]) {
+      if (nodes_[heir].kind == NodeKind::Constant) {
+        record_fate(removed, Fate::Folded, pass);
+      } else {
+        nodes_[heir].origin.absorb(removed);
+      }
     }
   }
 }
@@ -157,22 +176,32 @@ void Graph::rewrite(const char* pass, NodeId node, const View& value) {
   rewrite(pass, std::span(&replacement, 1));
 }
 
-void Graph::redirect_uses(const Replacement& replacement, std::vector<NodeId>& heirs) {
+/// Gives the nodes that inherit the replaced one's sources.
+std::vector<NodeId> Graph::redirect_uses(const Replacement& replacement) {
   const View& value = replacement.value;
-  if (std::find(heirs.begin(), heirs.end(), value.buffer) == heirs.end()) {
+  Node& node = nodes_[replacement.node];
+  // Many steps list what an input or a concatenation does, so each would list all its views.
+  const NodeKind kind = producer(value).kind;
+  const bool users_inherit =
+      kind == NodeKind::Input || (kind == NodeKind::Concatenate && node.as<Copy>() != nullptr);
+  std::vector<NodeId> heirs;
+  if (!users_inherit) {
     heirs.push_back(value.buffer);
   }
   View copy;
-  for (const Use& use : std::exchange(nodes_[replacement.node].uses, {})) {
+  for (const Use& use : std::exchange(node.uses, {})) {
     View& operand = nodes_[use.node].inputs[use.slot];
     const std::optional<View> direct = composed(operand, value);
     if (!direct && !copy.present()) {
       copy = add({NodeKind::Step, value.type, value.shape, {value}, Copy{}});
       heirs.push_back(copy.buffer);
+    } else if (direct && users_inherit) {
+      heirs.push_back(use.node);
     }
     operand = direct ? *direct : in_buffer(operand, copy.buffer);
-    nodes_[operand.buffer].uses.push_back(use);
+    add_use(use);
   }
+  return heirs;
 }
 
 void Graph::move_taps(const Replacement& replacement) {
@@ -198,10 +227,10 @@ void Graph::remove_unused(NodeId first, Lineage& removed) {
     if (!node.uses.empty() || node.kind == NodeKind::Removed) {
       continue;
     }
-    for (const View& input : node.inputs) {
-      if (input.present() && std::erase_if(nodes_[input.buffer].uses,
-                                           [&](const Use& use) { return use.node == id; }) > 0) {
-        pending.push_back(input.buffer);
+    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      if (node.inputs[slot].present()) {
+        remove_use({id, slot});
+        pending.push_back(node.inputs[slot].buffer);
       }
     }
     removed.absorb(node.origin);
@@ -235,6 +264,13 @@ View Graph::result_of(NodeId node) const {
 }
 
 std::vector<NodeId> Graph::order() const {
+  if (order_.empty()) {
+    order_ = find_order();
+  }
+  return order_;
+}
+
+std::vector<NodeId> Graph::find_order() const {
   std::vector<NodeId> order;
   std::vector<bool> seen(nodes_.size());
   std::vector<Use> path;

@@ -53,8 +53,10 @@ struct Node {
   Operator op;               ///< Of a step.
   int axis = 0;              ///< Of a concatenation.
   SharedData data;           ///< Of a constant.
-  View storage;  ///< Where the result is kept: all of this node, or a part of a later one.
-  std::vector<Use> uses;
+  View storage;           ///< Where the result is kept: all of this node, or a part of a later one.
+  std::vector<Use> uses;  ///< In no useful order.
+  /// By slot: where that use stands among the producer's, of which a weight may have thousands.
+  std::vector<std::uint32_t> use_places;
   Lineage origin;
   std::vector<Tap> taps;  ///< Those that lie in its result.
 
@@ -103,6 +105,7 @@ class Graph {
   /// The users of each node read its replacement instead, through a copy where strides cannot
   /// express that. The nodes, and all that only they used, are removed. Their sources pass to the
   /// replacements; they count as folded if that is a constant, and as dead if there is none.
+  /// Those of a view of an input or a concatenation pass to the view's users.
   void rewrite(const char* pass, std::span<const Replacement> replacements);
   void rewrite(const char* pass, NodeId node, const View& value);
 
@@ -141,14 +144,18 @@ class Graph {
   Turn turn_of(const char* pass);
   View add(Node node);
   void add_output(const View& value);
-  void redirect_uses(const Replacement& replacement, std::vector<NodeId>& heirs);
+  void add_use(const Use& use);
+  void remove_use(const Use& use);
+  std::vector<NodeId> redirect_uses(const Replacement& replacement);
   void move_taps(const Replacement& replacement);
   void remove_unused(NodeId first, Lineage& removed);
+  std::vector<NodeId> find_order() const;
   void record_fate(const Lineage& origin, Fate fate, const char* pass);
 
   std::deque<Node> nodes_;
   std::vector<NodeId> inputs_;
   std::vector<NodeId> outputs_;
+  mutable std::vector<NodeId> order_;  ///< Empty if the graph has changed since it was asked for.
   DType product_type_ = DType::F32;
   WeightFormat weight_format_ = WeightFormat::Float;
   std::vector<Source> sources_;

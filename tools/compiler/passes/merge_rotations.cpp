@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -33,34 +34,28 @@ std::optional<std::vector<View>> joined_operands(const Node& first, const Node& 
   return operands;
 }
 
-Status merge_with_next(Graph& graph, NodeId id) {
-  const Node& first = graph[id];
-  if (!is_rotation(first)) {
+Status merge_if_adjacent(Graph& graph, NodeId first_id, NodeId second_id) {
+  const Node& first = graph[first_id];
+  const Node& second = graph[second_id];
+  if (!is_rotation(first) || !is_rotation(second)) {
     return ok();
   }
   const int axis = first.shape.rank - kRotationAxes;
-  for (const Use& use : graph.producer(first.inputs.front()).uses) {
-    const Node& second = graph[use.node];
-    if (use.slot != 0 || use.node == id || !is_rotation(second)) {
-      continue;
+  std::optional<std::vector<View>> operands = joined_operands(first, second, axis);
+  if (!operands) {
+    return ok();
+  }
+  const View both = dense_view(first_id, first.type, operands->front().shape);
+  std::array<Replacement, 2> replacements{
+      {{first_id, sliced(both, axis, 0, first.shape[axis])},
+       {second_id, sliced(both, axis, first.shape[axis], second.shape[axis])}}};
+  if (is_readable_in(graph, first_id, replacements[0].value) &&
+      is_readable_in(graph, second_id, replacements[1].value)) {
+    ACTUON_ASSIGN(const View result, graph.add_step(kRotation, std::move(*operands)));
+    for (Replacement& replacement : replacements) {
+      replacement.value.buffer = result.buffer;
     }
-    std::optional<std::vector<View>> operands = joined_operands(first, second, axis);
-    if (!operands) {
-      continue;
-    }
-    const View both = dense_view(id, first.type, operands->front().shape);
-    std::array<Replacement, 2> replacements{
-        {{id, sliced(both, axis, 0, first.shape[axis])},
-         {use.node, sliced(both, axis, first.shape[axis], second.shape[axis])}}};
-    if (is_readable_in(graph, id, replacements[0].value) &&
-        is_readable_in(graph, use.node, replacements[1].value)) {
-      ACTUON_ASSIGN(const View result, graph.add_step(kRotation, std::move(*operands)));
-      for (Replacement& replacement : replacements) {
-        replacement.value.buffer = result.buffer;
-      }
-      graph.rewrite("merge_rotations", replacements);
-      break;
-    }
+    graph.rewrite("merge_rotations", replacements);
   }
   return ok();
 }
@@ -68,7 +63,22 @@ Status merge_with_next(Graph& graph, NodeId id) {
 }  // namespace
 
 Status merge_rotations(Graph& graph) {
-  return visit_in_order(graph, merge_with_next);
+  // Rotations with other tables may start between two that belong together.
+  constexpr std::size_t kMostTried = 8;
+  std::vector<NodeId> rotations = graph.order();
+  std::erase_if(rotations, [&](NodeId id) { return !is_rotation(graph[id]); });
+  const auto start_of = [&](NodeId id) {
+    return std::pair(graph[id].inputs.front().buffer, graph[id].inputs.front().offset);
+  };
+  std::stable_sort(rotations.begin(), rotations.end(),
+                   [&](NodeId left, NodeId right) { return start_of(left) < start_of(right); });
+  for (std::size_t first = 0; first < rotations.size(); ++first) {
+    const std::size_t end = std::min(first + 1 + kMostTried, rotations.size());
+    for (std::size_t second = first + 1; second < end; ++second) {
+      ACTUON_TRY(merge_if_adjacent(graph, rotations[first], rotations[second]));
+    }
+  }
+  return ok();
 }
 
 }  // namespace actuon::compiler
