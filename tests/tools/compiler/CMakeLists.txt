@@ -10,3 +10,4 @@ actuon_test(compiler_test
   LINKS actuon_sketch)
 
 add_subdirectory(properties)
+add_subdirectory(scaling)
