@@ -17,6 +17,7 @@ set_target_properties(actuon_cli PROPERTIES OUTPUT_NAME actuon)
 target_link_libraries(actuon_cli PRIVATE
   actuon_arm actuon_bundle_file actuon_cli_session actuon_compiler actuon_heap actuon_tuning
   CLI11::CLI11)
+add_subdirectory(diff)
 
 # These run once, and optimising the libraries in them would take most of this target's build time.
 set_source_files_properties(json.cpp main.cpp safetensors.cpp PROPERTIES COMPILE_OPTIONS -O0)

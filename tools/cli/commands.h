@@ -61,6 +61,17 @@ struct ReplayOptions {
 };
 Status replay(const Invocation& invocation, const ReplayOptions& options);
 
+/// At most one of the three files is given. With none, the bundle's test cases are played.
+struct DiffOptions {
+  std::string against;  ///< A backend's name, or empty.
+  std::string intermediates;
+  std::string episode;
+  std::string recording;
+  std::uint64_t seed = 0;   ///< Of the episode.
+  double tolerance = 1e-4;  ///< Beyond rounding, as a share of a result's largest element.
+};
+Status diff(const Invocation& invocation, const DiffOptions& options);
+
 struct DoctorOptions {
   std::string root;  ///< Where the system's files are, or empty.
 };

@@ -49,6 +49,12 @@ std::string check_backend_name(const std::string& name) {
                                     : "expected auto, cuda, cpu or reference, got \"" + name + "\"";
 }
 
+std::string check_baseline_name(const std::string& name) {
+  return name != "auto" && backend_choice_named(name)
+             ? ""
+             : "expected cuda, cpu or reference, got \"" + name + "\"";
+}
+
 std::string gpu_names() {
   return join(known_gpus(), std::mem_fn(&Gpu::name));
 }
@@ -78,9 +84,9 @@ std::string check_path(const std::string& path) {
   return path.empty() ? "expected a path, got an empty string" : "";
 }
 
-void add_number(CLI::App& command, const char* flag, std::uint64_t& value, std::uint64_t least,
-                std::uint64_t most, const char* description) {
-  command.add_option(flag, value, description)
+CLI::Option* add_number(CLI::App& command, const char* flag, std::uint64_t& value,
+                        std::uint64_t least, std::uint64_t most, const char* description) {
+  return command.add_option(flag, value, description)
       ->type_name("N")
       ->transform(whole_number(least, most));
 }
@@ -94,10 +100,10 @@ CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path,
 void mention_unused_tables(std::string_view command, const Settings& settings) {
   // `inspect` and `doctor` play nothing, so nobody expects a table to act there.
   const std::pair<const char*, std::vector<std::string_view>> unused_by[] = {
-      {"control", {"bench", "tune", "replay"}},
-      {"guards", {"bench", "tune", "replay"}},
-      {"recorder", {"verify", "bench", "tune", "replay"}},
-      {"realtime", {"run", "tune", "replay"}}};
+      {"control", {"bench", "tune", "replay", "diff"}},
+      {"guards", {"bench", "tune", "replay", "diff"}},
+      {"recorder", {"verify", "bench", "tune", "replay", "diff"}},
+      {"realtime", {"run", "tune", "replay", "diff"}}};
   for (const auto& [table, commands] : unused_by) {
     if (std::ranges::count(settings.tables, table) == 0) {
       continue;
@@ -127,6 +133,7 @@ class CommandLine {
     add_tune();
     add_rollout();
     add_replay();
+    add_diff();
     add_doctor();
   }
 
@@ -270,6 +277,38 @@ class CommandLine {
         ->check(check_tolerance);
   }
 
+  void add_diff() {
+    CLI::App& command =
+        add_command("diff", "Find the first step that differs from another backend's or PyTorch's",
+                    "actuon diff policy.actuon --backend cuda --against cpu",
+                    [this](const Invocation& call) { return diff(call, diff_); });
+    CLI::Option* against =
+        command
+            .add_option("--against", diff_.against,
+                        "cuda, cpu or reference (default: cpu for cuda, and else reference)")
+            ->type_name("NAME")
+            ->check(check_baseline_name);
+    CLI::Option* episode = add_path(command, "--episode", diff_.episode,
+                                    "Play these observations, and not the bundle's test cases");
+    CLI::Option* recording =
+        add_path(command, "--recording", diff_.recording, "Or play a flight recording")
+            ->excludes(episode);
+    add_number(command, "--seed", diff_.seed, 0, kMaxSeed, "Of the episode's draws (default 0)")
+        ->needs(episode);
+    add_task(command, kTaskHelp);
+    command.get_option("--task")->needs(episode);
+    CLI::Option* tolerance =
+        command
+            .add_option("--tolerance", diff_.tolerance,
+                        "Beyond rounding, as a share of a step's largest value (default 1e-4)")
+            ->type_name("X")
+            ->check(check_tolerance);
+    add_path(command, "--intermediates", diff_.intermediates,
+             "Compare with PyTorch's, from actuon-export --intermediates")
+        ->excludes(against, episode, recording, tolerance);
+    add_provenance(command);
+  }
+
   void add_doctor() {
     CLI::App& command =
         add_command("doctor", "Describe this machine, and say whether a bundle can run on it",
@@ -329,6 +368,7 @@ class CommandLine {
   TuneOptions tune_;
   RolloutOptions rollout_;
   ReplayOptions replay_;
+  DiffOptions diff_;
   DoctorOptions doctor_;
 };
 

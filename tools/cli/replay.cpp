@@ -13,10 +13,6 @@
 namespace actuon::cli {
 namespace {
 
-const PolicySlot& slot_of(const Session& session) {
-  return *reinterpret_cast<const PolicySlot*>(session.policy());
-}
-
 /// `auto` prefers the recorded backend, as it does CUDA anyway.
 Invocation for_replay(Invocation invocation, const StoredDescription& recorded) {
   Settings& settings = invocation.settings;
@@ -157,7 +153,7 @@ Status verdict_of(const Session& session, const Recording& recording, const Repl
   const Status verdict =
       report.difference->account.within("%s differs", text_of(report.last).c_str());
   const char* other =
-      other_circumstance(recording.description(), description_of(*slot_of(session).model));
+      other_circumstance(recording.description(), description_of(*session.slot().model));
   if (options.tolerance || other == nullptr) {
     return verdict;
   }
@@ -172,7 +168,7 @@ Status replay_and_report(const Invocation& invocation, const ReplayOptions& opti
     ACTUON_TRY(check_plan(recording.description(), session));
   }
   ACTUON_ASSIGN(const ReplayReport report,
-                actuon::replay(recording, slot_of(session), options.tolerance));
+                actuon::replay(recording, session.slot(), options.tolerance));
   (invocation.json ? print_json : print_text)(session, recording, options, report);
   return verdict_of(session, recording, options, report);
 }

@@ -14,6 +14,10 @@
 #include "tools/call.h"
 #include "tools/cli/commands.h"
 
+namespace actuon {
+struct PolicySlot;
+}  // namespace actuon
+
 namespace actuon::cli {
 
 actuon_source source_of(const std::string& path);
@@ -51,6 +55,8 @@ class Session {
   Status record(const RecorderOptions& options);
 
   actuon_policy* policy() const { return policy_; }
+  /// What `policy()` is a handle of.
+  const PolicySlot& slot() const { return *reinterpret_cast<const PolicySlot*>(policy_); }
   const actuon_model* model() const { return model_.get(); }
   const actuon_model_info& info() const { return info_; }
   std::span<const actuon_feature> inputs() const { return inputs_; }

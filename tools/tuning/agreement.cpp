@@ -167,4 +167,9 @@ Status check_agreement(const Step& step, bool tf32, std::span<const std::byte> e
   return check_surroundings(step.output, actual);
 }
 
+double rounding_limit(const Step& step, bool tf32, double largest) {
+  const Limit limit = limit_of(step, tf32, largest);
+  return limit.absolute + limit.relative * largest;
+}
+
 }  // namespace actuon::tuning

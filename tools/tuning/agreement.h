@@ -16,4 +16,7 @@ constexpr std::byte kPoison{0xff};
 Status check_agreement(const Step& step, bool tf32, std::span<const std::byte> expected,
                        std::span<const std::byte> actual);
 
+/// How far rounding may move any element of the step's output, whose largest is `largest`.
+double rounding_limit(const Step& step, bool tf32, double largest);
+
 }  // namespace actuon::tuning

@@ -125,11 +125,10 @@ def _extent(path: str, code: CodeType) -> tuple[str, int, int]:
 
 
 def _owner(frame: FrameType | None, paths: Mapping[int, str]) -> str:
-    """The innermost module of which a method is running."""
+    """The innermost module of which a method is running, or that a recipe is working on."""
     while frame is not None:
-        if frame.f_code.co_varnames[:1] == ("self",):
-            path = paths.get(id(frame.f_locals.get("self")))
-            if path is not None:
-                return path
+        for name in frame.f_code.co_varnames[:2]:
+            if name in ("self", "policy") and id(owner := frame.f_locals.get(name)) in paths:
+                return paths[id(owner)]
         frame = frame.f_back
     return ""
