@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tests/tools/compiler/properties/checks.h"
+#include "tests/tools/compiler/properties/dice.h"
 #include "tests/tools/compiler/properties/random_graph.h"
 #include "tests/tools/compiler/properties/seeds.h"
 #include "tests/tools/compiler/properties/trial.h"
@@ -72,6 +73,33 @@ TEST_CASE("a random graph gives the same after each pass, and without each pass"
   }
 }
 
+/// The first of the passes whose order is fixed.
+std::vector<Pass>::iterator first_late(std::vector<Pass>& passes) {
+  return std::find_if(passes.begin(), passes.end(),
+                      [](const Pass& pass) { return pass.run == pair_gates; });
+}
+
+TEST_CASE("a random graph gives the same with the early passes in a random order") {
+  for_each_seed(kSeeds, [&](unsigned seed) {
+    std::vector<Pass> passes(pipeline().begin(), pipeline().end());
+    Dice(seed).shuffle(passes, static_cast<int>(first_late(passes) - passes.begin()));
+    const Traced traced = random_graph(seed);
+    check_ok(check_after_each(Trial(traced, seed), traced.graph, passes).status());
+  });
+}
+
+TEST_CASE("every product of a random graph has factors of the graph's type") {
+  for_each_seed(kSeeds, [&](unsigned seed) {
+    const Traced traced = random_graph(seed);
+    for (const LoweredStep& step : must_compile(traced).steps) {
+      if (std::holds_alternative<Matmul>(step.op) || std::holds_alternative<Convolution>(step.op) ||
+          std::holds_alternative<Attention>(step.op)) {
+        CHECK(step.inputs.front().type == traced.graph.product_type());
+      }
+    }
+  });
+}
+
 TEST_CASE("the tolerance of most random graphs is a small share of their outputs") {
   std::map<DType, std::vector<float>> tolerances;
   for (unsigned seed = 1; seed <= kSeeds; ++seed) {
@@ -119,8 +147,7 @@ void nudge_epsilon(Operator& op, std::vector<View>& /*inputs*/) {
 TEST_CASE("a wrong pass is found out, and named") {
   for (const auto run : {spoil_steps<forget_residual>, spoil_steps<nudge_epsilon>}) {
     std::vector<Pass> passes(pipeline().begin(), pipeline().end());
-    const auto is_late = [](const Pass& pass) { return pass.run == pair_gates; };
-    passes.insert(std::find_if(passes.begin(), passes.end(), is_late), {"planted", run});
+    passes.insert(first_late(passes), {"planted", run});
     Status status;
     for (unsigned seed = 1; seed <= 20 && status.ok(); ++seed) {
       const Traced traced = random_graph(seed);
