@@ -17,6 +17,8 @@ constexpr int kUsualSteps = 2000;
 /// 100.
 constexpr double kMostGrowth = 20;
 
+constexpr const char* kTotal = "the whole";
+
 /// Basic blocks by stage.
 using Work = std::map<std::string, std::uint64_t>;
 
@@ -24,7 +26,9 @@ Work work_for(const PolicyShape& shape, int steps, std::span<const Pass> passes)
   Work work;
   std::uint64_t counted = blocks_run();
   const auto end_stage = [&](const char* name) {
-    work[name] += blocks_run() - std::exchange(counted, blocks_run());
+    const std::uint64_t blocks = blocks_run() - std::exchange(counted, blocks_run());
+    work[name] += blocks;
+    work[kTotal] += blocks;
   };
   Traced traced = shape.trace(steps);
   end_stage("building");
@@ -47,7 +51,9 @@ std::string steep_stages(const PolicyShape& shape, int steps, std::span<const Pa
   std::string stages;
   for (const auto& [name, blocks] : work_for(shape, 10 * steps, passes)) {
     const double growth = static_cast<double>(blocks) / static_cast<double>(before.at(name));
-    if (growth > kMostGrowth) {
+    if (name == kTotal) {
+      MESSAGE(std::string(shape.name), ": ", growth, " times the work");
+    } else if (growth > kMostGrowth) {
       stages += name + " grows " + std::to_string(static_cast<int>(growth)) + " times. ";
     }
   }
@@ -56,8 +62,8 @@ std::string steep_stages(const PolicyShape& shape, int steps, std::span<const Pa
 
 TEST_CASE("each stage of compiling is near linear up to ten times the usual steps") {
   for (const PolicyShape& shape : policy_shapes()) {
-    INFO(std::string(shape.name));
-    CHECK(steep_stages(shape, kUsualSteps, pipeline()) == "");
+    const std::string stages = steep_stages(shape, kUsualSteps, pipeline());
+    CHECK_MESSAGE(stages.empty(), std::string(shape.name), ": ", stages);
   }
 }
 
