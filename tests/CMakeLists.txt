@@ -3,6 +3,7 @@ target_compile_options(actuon_test_main PRIVATE -O0)
 target_compile_definitions(actuon_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 foreach(part support vgpu platform core core/control backends/conformance backends/reference
-        backends/cpu backends/cuda tools/compiler tools/examples tools/tuning tools/cli tools/kit)
+        backends/cpu backends/cuda tools/compiler tools/examples tools/tuning tools/cli tools/kit
+        tools/planted)
   add_subdirectory(${part})
 endforeach()

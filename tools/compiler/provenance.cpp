@@ -13,6 +13,43 @@ namespace stored = stored_provenance;
 
 static_assert(static_cast<int>(Fate::Dead) == static_cast<int>(stored::Fate::MAX));
 
+/// Tables may share strings and vectors, so a small section could decode to any size.
+constexpr std::uint64_t kMaxDecodedBytes = std::uint64_t{1} << 30;
+
+template <typename Element>
+std::uint64_t bytes_of(const flatbuffers::Vector<Element>* vector) {
+  return vector == nullptr ? 0 : std::uint64_t{vector->size()} * sizeof(Element);
+}
+
+/// With each source once more for every step that lists it, as the tools copy them.
+bool decodes_within_limit(const stored::Provenance& root) {
+  std::uint64_t total = 0;
+  std::vector<std::uint64_t> source_bytes;
+  for (const stored::Source* source : *root.sources()) {
+    total += source_bytes.emplace_back(
+        sizeof(Source) + bytes_of(source->name()) + bytes_of(source->operation()) +
+        bytes_of(source->module_path()) + bytes_of(source->file()) +
+        bytes_of(source->removed_by()) + bytes_of(source->operands()) + bytes_of(source->result()));
+  }
+  for (const stored::Origin* step : *root.steps()) {
+    for (const SourceId source : *step->sources()) {
+      total += source < source_bytes.size() ? source_bytes[source] : sizeof(Source);
+    }
+    for (const flatbuffers::String* pass : *step->passes()) {
+      total += sizeof(std::string) + pass->size();
+    }
+    if (total > kMaxDecodedBytes) {
+      return false;
+    }
+  }
+  for (std::uint32_t index = 0; root.excerpts() != nullptr && index < root.excerpts()->size();
+       ++index) {
+    const stored::Excerpt& excerpt = *root.excerpts()->Get(index);
+    total += bytes_of(excerpt.file()) + bytes_of(excerpt.text());
+  }
+  return total <= kMaxDecodedBytes;
+}
+
 Result<std::vector<SourceId>> decode_source_ids(const flatbuffers::Vector<SourceId>* stored_ids,
                                                 std::size_t source_count, const char* role) {
   std::vector<SourceId> ids;
@@ -149,6 +186,9 @@ Result<Provenance> decode_provenance(std::span<const std::byte> section, std::si
   if (root.steps()->size() != step_count) {
     return invalid_bundle("provenance: expected %zu steps, got %u", step_count,
                           root.steps()->size());
+  }
+  if (!decodes_within_limit(root)) {
+    return invalid_bundle("provenance: expected it to decode to at most 1 GiB, got more");
   }
   Provenance provenance;
   for (const stored::Source* source : *root.sources()) {

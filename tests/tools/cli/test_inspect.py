@@ -71,6 +71,7 @@ def test_the_signature_and_cost_of_a_known_bundle(actuon, tiny):
         "bytes_per_chunk": moved,
         "backend": "cpu",
         "threads": 1,
+        "removed_sources": [],
         "steps": [
             {
                 "method": "chunk",
@@ -80,6 +81,8 @@ def test_the_signature_and_cost_of_a_known_bundle(actuon, tiny):
                 "flops": flops,
                 "bytes": moved,
                 "modules": [],
+                "sources": [],
+                "passes": [],
                 "served_by": None,
             }
         ],

@@ -55,6 +55,8 @@ BUNDLES = {
         "frame_rate": 50,
         "cases": 2,
     },
+    # Random weights: stripped, with side files of its provenance and of PyTorch's intermediates.
+    "version-1/stripped.actuon": {"content_id": "426a0717d77dfbf35fb521c61b6ef232", "cases": 2},
 }
 
 # By policy type: its joints, and the module that makes its actions.

@@ -4,6 +4,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <set>
+#include <tuple>
 
 #include "core/program/schema.h"
 #include "tools/cli/diff/stepper.h"
@@ -28,6 +29,9 @@ std::vector<std::string_view> words_for(const Operator& op) {
   if (std::holds_alternative<Convolution>(op)) {
     return {"conv"};
   }
+  if (std::holds_alternative<Norm>(op)) {
+    return {"norm", "rsqrt"};
+  }
   return {name_of(op)};
 }
 
@@ -40,19 +44,6 @@ bool only_views(const compiler::Source& source) {
       kViews, [&](std::string_view name) { return source.operation.starts_with(name); });
 }
 
-/// A step also lists its inputs, the views around it, and all that was fused into it.
-const compiler::Source* main_source_of(const ListedStep& listed) {
-  const std::vector<std::string_view> words = words_for(listed.step.op);
-  const auto merit = [&](const compiler::Source& source) {
-    const bool named = std::ranges::any_of(words, [&](std::string_view word) {
-      return source.operation.find(word) != std::string::npos;
-    });
-    return std::array{!source.file.empty(), named, !only_views(source)};
-  };
-  const auto best = std::ranges::max_element(listed.sources, {}, merit);
-  return best == listed.sources.end() ? nullptr : &*best;
-}
-
 void print_rest(std::size_t count) {
   if (count > kMostListed) {
     std::printf("    and %zu more\n", count - kMostListed);
@@ -61,10 +52,25 @@ void print_rest(std::size_t count) {
 
 }  // namespace
 
-const compiler::Source* Account::blamed(const Comparison& comparison) const {
-  const compiler::Source* own =
-      comparison.source ? &provenance_.sources[*comparison.source] : nullptr;
-  return own != nullptr && !only_views(*own) ? own : main_source_of(steps_[comparison.step]);
+const compiler::Source* Account::blamed(std::size_t step,
+                                        std::optional<compiler::SourceId> wrong) const {
+  if (provenance_.steps.empty()) {
+    return nullptr;
+  }
+  // A step also lists its inputs, the views around it, and all that was fused into it. Where layers
+  // were merged, the one that is meant is the last before the wrong value.
+  const std::vector<std::string_view> words = words_for(steps_[step].step.op);
+  const auto merit = [&](compiler::SourceId id) {
+    const compiler::Source& source = provenance_.sources[id];
+    const bool named = std::ranges::any_of(words, [&](std::string_view word) {
+      return source.operation.find(word) != std::string::npos;
+    });
+    return std::tuple(!source.file.empty(), id <= wrong.value_or(id), named, !only_views(source),
+                      wrong ? id : 0);
+  };
+  const std::vector<compiler::SourceId>& ids = provenance_.steps[step].sources;
+  const auto best = std::ranges::max_element(ids, {}, merit);
+  return best == ids.end() ? nullptr : &provenance_.sources[*best];
 }
 
 std::vector<std::size_t> Account::unseen_before(std::size_t step) const {
@@ -87,8 +93,8 @@ std::vector<std::size_t> Account::unseen_before(std::size_t step) const {
 
 std::string Account::name_of_step(std::size_t step) const {
   const ListedStep& listed = steps_[step];
-  return printable(listed.method) + " " + std::to_string(listed.index) + " (" +
-         name_of(listed.step.op) + ")";
+  const std::string method = listed.in_chunk ? "" : printable(listed.method) + " ";
+  return method + "step " + std::to_string(listed.index) + " (" + name_of(listed.step.op) + ")";
 }
 
 std::string Account::summary_of(std::size_t step, const compiler::Source* source) const {
@@ -146,7 +152,7 @@ void Account::print_divergence(const Comparison& comparison) const {
   if (const std::vector<std::size_t> unseen = unseen_before(comparison.step); !unseen.empty()) {
     std::printf("\nIt reads steps that had no value to compare, where the cause may also be:\n");
     for (const std::size_t step : std::span(unseen).first(std::min(unseen.size(), kMostListed))) {
-      std::printf("    %s\n", summary_of(step, main_source_of(steps_[step])).c_str());
+      std::printf("    %s\n", summary_of(step, blamed(step)).c_str());
     }
     print_rest(unseen.size());
   }
@@ -243,7 +249,7 @@ Status Account::verdict() const {
   const Findings& findings = outcome_.findings;
   if (!findings.divergences().empty()) {
     const Comparison& first = findings.divergences().front();
-    return {Code::CheckFailed, "%s diverges from %s first in step %s", subject_.backend(),
+    return {Code::CheckFailed, "%s diverges from %s first in %s", subject_.backend(),
             outcome_.against.c_str(), summary_of(first.step, blamed(first)).c_str()};
   }
   if (findings.compared_steps() == 0) {

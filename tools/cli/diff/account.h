@@ -22,7 +22,11 @@ class Account {
 
  private:
   /// The source that a divergence is most likely about, or null if none is known.
-  const compiler::Source* blamed(const Comparison& comparison) const;
+  const compiler::Source* blamed(std::size_t step,
+                                 std::optional<compiler::SourceId> wrong = std::nullopt) const;
+  const compiler::Source* blamed(const Comparison& comparison) const {
+    return blamed(comparison.step, comparison.source);
+  }
   /// The steps with no value to compare that lie between `step` and those that have one.
   std::vector<std::size_t> unseen_before(std::size_t step) const;
 

@@ -31,8 +31,8 @@ Status write_inputs(const Intermediates& recorded, std::span<const Buffer> buffe
 
 Result<Comparison> compare(const Intermediate& value, std::size_t source_count, Stepper& stepper) {
   ACTUON_ASSIGN(const Stretch stretch, stepper.fetch(value.view));
-  Discrepancy discrepancy = Discrepancy::between(value.samples, stretch.elements(value.spacing),
-                                                 is_float(value.view.type) ? value.allowance : 0);
+  Discrepancy discrepancy =
+      Discrepancy::between(value.samples, stretch.elements(value.spacing), value.allowance);
   discrepancy.element *= value.spacing;
   return Comparison{
       .step = value.step,

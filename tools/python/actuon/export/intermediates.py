@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ from actuon._compiler import Compiled, Recorded
 from actuon.export.accuracy import SIXTEEN_BIT_TYPES
 from actuon.export.chunks import Chunk, Given, chunks_of
 from actuon.export.loops import Call
-from actuon.export.trace import Trace
+from actuon.export.near_ties import other_choices
+from actuon.export.trace import Amend, Trace
 
 _MOST_SAMPLES_OF_A_VALUE = 1 << 14
 _MOST_SAMPLES = 1 << 24
@@ -33,42 +34,59 @@ class _Sampled(NamedTuple):
     """Of its largest finite element."""
 
 
-def intermediates_file(
+class Intermediates(NamedTuple):
+    file: bytes
+    steps: int
+    """Those that have a value to compare."""
+
+
+def record_intermediates(
     bundle: Path, compiled: Compiled, trace: Trace, episode: Iterable[Given], dtype: str
-) -> bytes:
+) -> Intermediates:
     """Of the episode's second chunk, which has a memory and is guided. `compiled` was tapped."""
     *_, chunk = itertools.islice(chunks_of(trace, episode), 2)
-    taps = {number for number, _ in compiled.taps}
+    taps = dict(compiled.taps)
     sample = partial(_sample, trace, chunk, taps)
-    values = sample(partial(trace.evaluate_rounded, dtype=torch.float32))
-    others = sample(
-        partial(trace.evaluate_rounded, dtype=SIXTEEN_BIT_TYPES[dtype])
-        if dtype in SIXTEEN_BIT_TYPES
-        else trace.evaluate_in_float64
-    )
+    in_float32 = partial(trace.evaluate_rounded, dtype=torch.float32)
+    values = sample(in_float32)
+    element = SIXTEEN_BIT_TYPES.get(dtype, torch.float32)
+    rounded = partial(trace.evaluate_rounded, dtype=element)
+    others = [sample(trace.evaluate_in_float64 if element is torch.float32 else rounded)]
+    others += [sample(in_float32, choose) for choose in other_choices(trace, chunk, element)]
     # The calls follow the inputs, which may have the same names.
     sources = {source.name: number for number, source in enumerate(compiled.sources)}
     iterations: Counter[fx.Node] = Counter()
-    recorded = []
+    recorded = {}
     for position, (node, *_) in enumerate(trace.instructions):
         if position in taps:
             spacing, samples, size = values[position]
-            rounding = _largest(samples - others[position].samples)
-            allowance = max(_LEAST_SHARE[dtype] * size, _ALLOWANCE_PER_ROUNDING * rounding)
-            place = (position, sources[node.name], iterations[node])
-            recorded.append(Recorded(*place, spacing, samples.numpy(), allowance))
+            share = _LEAST_SHARE[dtype] if node.meta["val"].is_floating_point() else 0
+            rounding = max(_largest(samples - other[position].samples) for other in others)
+            allowance = max(share * size, _ALLOWANCE_PER_ROUNDING * rounding)
+            # Otherwise no mistake could show, as where rounding reorders a top-k.
+            if allowance <= size:
+                place = (position, sources[node.name], iterations[node])
+                recorded[position] = Recorded(*place, spacing, samples.numpy(), allowance)
         iterations[node] += 1
-    return compiled.intermediates_file(str(bundle), chunk.input_buffers(trace), recorded)
+    inputs = chunk.input_buffers(trace)
+    file = compiled.intermediates_file(str(bundle), inputs, list(recorded.values()))
+    return Intermediates(file, len({taps[position] for position in recorded}))
 
 
 def _sample(
-    trace: Trace, chunk: Chunk, taps: set[int], evaluate: Callable[..., Tensor]
+    trace: Trace,
+    chunk: Chunk,
+    taps: Collection[int],
+    evaluate: Callable[..., Tensor],
+    choose: Amend | None = None,
 ) -> dict[int, _Sampled]:
     most = min(_MOST_SAMPLES_OF_A_VALUE, _MOST_SAMPLES // max(len(taps), 1))
     calls = (place for place, each in enumerate(trace.instructions) if isinstance(each, Call))
     sampled = {}
 
     def look(node: fx.Node, values: dict[fx.Node, Any]) -> None:
+        if choose is not None:
+            choose(node, values)
         if (position := next(calls)) in taps:
             elements = values[node].flatten().float()
             spacing = _spacing(len(elements), most)

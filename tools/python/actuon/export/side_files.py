@@ -7,7 +7,7 @@ from pathlib import Path
 from actuon import Error, _compiler
 from actuon.export.chunks import Given
 from actuon.export.destination import Destination
-from actuon.export.intermediates import intermediates_file
+from actuon.export.intermediates import record_intermediates
 from actuon.export.output import writing
 from actuon.export.trace import Trace
 
@@ -26,10 +26,9 @@ def write_side_files(
             _write(draft.provenance, compiled.provenance_file(str(draft.bundle)))
         if draft.intermediates is not None:
             report("Recording PyTorch's intermediates")
-            content = intermediates_file(draft.bundle, compiled, trace, episode, dtype)
+            content, steps = record_intermediates(draft.bundle, compiled, trace, episode, dtype)
             _write(draft.intermediates, content)
-            steps = len({step for _, step in compiled.taps})
-            report(f"  of {steps} steps in {len(compiled.steps)}")
+            report(f"  {steps} of the {len(compiled.steps)} steps have a value to compare")
     except _compiler.Error as error:
         raise Error(f"cannot write a side file: {error}") from error
 

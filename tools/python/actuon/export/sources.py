@@ -64,7 +64,8 @@ def above_the_tracer(module: nn.Module, mode: TorchFunctionMode) -> Iterator[Non
 class _SourceRecorder(TorchFunctionMode):
     def __init__(self, root: nn.Module) -> None:
         super().__init__()
-        self._paths = {id(module): path for path, module in root.named_modules()}
+        # The tracer may hand out a stand-in for a module, which shares its attributes.
+        self._paths = {id(vars(module)): path for path, module in root.named_modules()}
 
     def __torch_function__(
         self,
@@ -128,7 +129,8 @@ def _owner(frame: FrameType | None, paths: Mapping[int, str]) -> str:
     """The innermost module of which a method is running, or that a recipe is working on."""
     while frame is not None:
         for name in frame.f_code.co_varnames[:2]:
-            if name in ("self", "policy") and id(owner := frame.f_locals.get(name)) in paths:
-                return paths[id(owner)]
+            owner = frame.f_locals.get(name) if name in ("self", "policy") else None
+            if isinstance(owner, nn.Module) and id(vars(owner)) in paths:
+                return paths[id(vars(owner))]
         frame = frame.f_back
     return ""

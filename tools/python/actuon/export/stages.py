@@ -14,7 +14,6 @@ import torch
 
 from actuon import Error, Policy, _compiler
 from actuon.export.cases import Answers, Cases, SixteenBitCases
-from actuon.export.choices import makes_choices
 from actuon.export.chunks import chunks_of
 from actuon.export.declarations import parse_declaration
 from actuon.export.destination import Destination, checking, drafting
@@ -22,6 +21,7 @@ from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
 from actuon.export.locating import locate
 from actuon.export.lowering import compile_trace
+from actuon.export.near_ties import makes_choices
 from actuon.export.original import Original
 from actuon.export.pixel_formats import Bgr, Rgb
 from actuon.export.quantisation import Quantisation, Unquantised
