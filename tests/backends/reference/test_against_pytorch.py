@@ -1,16 +1,15 @@
 """Every step of the conformance suite, recomputed with PyTorch's own functions in float64."""
 
 import functools
-import io
-import json
 import math
-import subprocess
 from collections import defaultdict
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
+
+from tests.backends.reference.records import read_case_steps
 
 
 def gelu_tanh(x):
@@ -213,23 +212,19 @@ def stored_as(dtype, values):
     return values.float().to(dtype)
 
 
-def read_view(stream, view):
+def read_view(view, buffer):
     if view is None:
         return None
-    buffer = bytearray(stream.read(view["bytes"]))
-    elements = torch.frombuffer(buffer, dtype=getattr(torch, view["type"]))
+    elements = torch.frombuffer(bytearray(buffer), dtype=getattr(torch, view["type"]))
     return elements.as_strided(view["shape"], view["strides"], view["offset"])
 
 
 @pytest.fixture(scope="module")
 def steps(build_folder):
     """By operator: each step's description, inputs, and the reference's answer."""
-    program = build_folder / "bin" / "reference_dump_cases"
-    stream = io.BytesIO(subprocess.run([program], stdout=subprocess.PIPE, check=True).stdout)
     found = defaultdict(list)
-    while line := stream.readline():
-        step = json.loads(line)
-        *inputs, answer = (read_view(stream, view) for view in step["views"])
+    for step, buffers in read_case_steps(build_folder):
+        *inputs, answer = map(read_view, step["views"], buffers)
         found[step["operator"]].append((step, inputs, answer))
     return found
 
