@@ -18,6 +18,7 @@ usage: ./dev COMMAND
   build        build everything, and install the Python package in .venv
   test         build, then run the C++ and Python tests
   lint         check the format, static analysis and types
+  oracle       compare the reference backend with Arm's TOSA reference model
   cross PRESET build the program and the SDK for jetson-orin or jetson-thor, in build/PRESET
   image PRESET pack a deployment image for such a board, or for "host"
   vgpu CMD...  run CMD against the virtual GPU
