@@ -5,9 +5,9 @@ help_oracle() {
   cat <<'END'
 usage: ./dev oracle
 
-Lowers every operator's conformance cases and the demo policies to TOSA, runs them on Arm's reference
-model, and compares the reference backend's answers. It installs the pinned tosa-tools in an
-environment of its own, goes on after a failure, and ends by naming the suites that failed.
+Lowers every operator's conformance cases and the demo policies to TOSA, runs them on Arm's
+reference model, and compares the reference backend's answers. It installs the pinned tosa-tools in
+an environment of its own, goes on after a failure, and ends by naming the suites that failed.
 
 example:
   ./dev oracle
