@@ -159,7 +159,7 @@ def test_the_policies_that_read_text_are_exported_in_bfloat16_and_timed(hollow_k
     write_script(hollow_kit / "tools/python", script)
     process, results = run_kit(hollow_kit, "vla", ACTUON_KIT_PYTHON="python")
     assert process.returncode == 0, process.stdout
-    for policy in ("smolvla", "multi_task_dit", "pi0", "pi05"):
+    for policy in ("smolvla", "multi_task_dit", "pi0", "pi05", "xvla"):
         assert results["stages"][f"{policy}-export"]["result"] == {"dtype": "bf16"}
         for stage in ("rules-verify", "rules-time", "pytorch", "plan-time"):
             assert statuses(results)[f"{policy}-{stage}"] == 0

@@ -57,7 +57,7 @@ def test_a_server_with_torch_alone_exports_and_times_pytorch(load, repository, t
         assert eager["from_host"].keys() >= {"back_to_back", "at_30_hz"}
 
 
-@pytest.mark.parametrize("policy", ["smolvla", "multi_task_dit", "pi0", "pi05"])
+@pytest.mark.parametrize("policy", ["smolvla", "multi_task_dit", "pi0", "pi05", "xvla"])
 def test_a_policy_that_reads_text_is_timed_in_bfloat16(load, tmp_path, policy):
     standard_cases.make_checkpoint(standard_cases.CASES[f"{policy}-reduced"], tmp_path)
     timing = load("time_pytorch")

@@ -111,8 +111,8 @@ class TextPipeline(Pipeline):
 
     def normalise(self, raw: Batch) -> Batch:
         batch = self.preprocess(raw)
-        names = (*raw, OBS_LANGUAGE_TOKENS, OBS_LANGUAGE_ATTENTION_MASK)
-        return {name: batch[name].to(self.device) for name in names}
+        names = (*raw, OBS_LANGUAGE_TOKENS, OBS_LANGUAGE_ATTENTION_MASK, "domain_id")
+        return {name: batch[name].to(self.device) for name in names if name in batch}
 
     def predict(self, batch: Batch) -> Tensor:
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):

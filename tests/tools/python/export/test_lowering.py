@@ -226,6 +226,11 @@ def scatters(x, frame):
     yield x.scatter(1, torch.zeros(2, 0, 4, dtype=torch.int64), 1.0)
     yield x[0, 0, 0].scatter(0, torch.tensor(0), x[1, 1, 1])
     yield torch.ones(2, 5, 4).scatter_(1, indices(5, 2, 3, 4), x)
+    columns, rows, grid = x.clone(), x.clone(), x.clone()
+    columns[..., (3, 1)] = 0.0
+    rows[:, [-1, 0]] = x[:, :2].exp()
+    grid[..., torch.tensor([[2], [0]])] = x[0, 0, :2, None]
+    yield from (columns, rows, grid)
 
 
 def resizes(x, frame):
@@ -319,6 +324,8 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         (lambda x, frame: [functional.batch_norm(x, None, None, training=True)], "of its batch"),
         (lambda x, frame: [functional.conv_transpose1d(x, x[0, :, None], groups=3)], "3 groups"),
         (lambda x, frame: [x.scatter(0, torch.full((1, 1, 1), 2), x)], "from 0 to 1, got 2"),
+        (lambda x, frame: [x.index_put([indices(2, 1)], x[:1], True)], "got accumulation"),
+        (lambda x, frame: [x.index_put([indices(2, 1)] * 2, x[0, 0])], "got indices on 2 axes"),
         (lambda x, frame: [x.scatter_add(0, indices(2, 1, 1, 1), x)], "aten.scatter_add.default"),
         (lambda x, frame: [functional.interpolate(x, 5, mode="linear")], "upsample_linear1d"),
         (lambda x, frame: [functional.interpolate(frame[None], 5).float()], "got uint8"),
@@ -346,6 +353,8 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         "batch statistics",
         "grouped transposed convolution",
         "index out of range",
+        "summing assignment",
+        "assignment on two axes",
         "summing scatter",
         "1-D resize",
         "resized bytes",

@@ -1,4 +1,4 @@
-"""SmolVLA, pi0, pi05 and the multi-task DiT give LeRobot's actions, from raw frames and text."""
+"""The policies that read text give LeRobot's actions, from raw frames and text."""
 
 import functools
 import json
@@ -31,7 +31,7 @@ from tests.tools.python.export.text_policies import (
     Exported,
 )
 
-GUIDED = [name for name in FLOAT32 | FIXED if not name.startswith("multi_task_dit")]
+GUIDED = [name for name in FLOAT32 | FIXED if not name.startswith(("multi_task_dit", "xvla"))]
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +154,7 @@ def test_a_bundle_with_a_fixed_task_is_smaller_needs_no_task_and_takes_no_other(
     embedding = max(
         weight.numel() * 4
         for key, weight in case.lerobot.policy.named_parameters()
-        if key.endswith(("embed_tokens.weight", "token_embedding.weight"))
+        if key.endswith(("embed_tokens.weight", "token_embedding.weight", "shared.weight"))
     )
     saved = exported(name).bundle.stat().st_size - case.bundle.stat().st_size
     assert saved > 0.8 * embedding
@@ -223,7 +223,9 @@ def test_only_a_joint_that_is_not_relative_has_a_training_range(exported):
     assert known == [False, False, False, True, False]
 
 
-@pytest.mark.parametrize(("name", "millions"), [("smolvla", 450), ("pi0", 3501), ("pi05", 3617)])
+@pytest.mark.parametrize(
+    ("name", "millions"), [("smolvla", 450), ("pi0", 3501), ("pi05", 3617), ("xvla", 880)]
+)
 def test_a_standard_case_has_the_published_number_of_weights(name, millions, tmp_path):
     case = CASES[name]
     case.save_backbone(tmp_path)

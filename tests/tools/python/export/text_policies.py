@@ -25,7 +25,7 @@ from actuon.export.paligemma import SIZES, resized
 from actuon.export.standard_cases import CASES, make_checkpoint, make_observation
 from tests.tools.python.export.helpers import LeRobot
 
-TYPES = ("smolvla", "pi0", "pi05", "multi_task_dit")
+TYPES = ("smolvla", "pi0", "pi05", "multi_task_dit", "xvla")
 SPARE = "observation.images.spare"
 
 # Of three lengths in tokens, none of which export traces.
@@ -107,6 +107,29 @@ FLOAT32 = {name: variant(name) for name in TYPES} | {
         num_integration_steps=2,
         num_layers=1,
     ),
+    "xvla, ee6d, unscaled, empty camera, projections for each domain, trained in bfloat16": variant(
+        "xvla",
+        {"joints": 20, "domain": 0},
+        action_mode="ee6d",
+        max_state_dim=20,
+        normalization_mapping={},
+        empty_cameras=1,
+        max_len_seq=128,
+        use_hetero_proj=True,
+        dtype="bfloat16",
+    ),
+    "xvla, auto, no state, no resize, no soft prompts, one step": variant(
+        "xvla",
+        {"joints": 5, "has_state": False, "cameras": {"top": (20, 28), "spare": (20, 28)}},
+        action_mode="auto",
+        use_proprio=False,
+        resize_imgs_with_padding=None,
+        len_soft_prompts=0,
+        num_denoising_steps=1,
+    ),
+    "xvla, two SO-101 arms": variant(
+        "xvla", {"joints": 12}, action_mode="so101_bimanual", max_state_dim=20, depth=1
+    ),
 }
 FIXED = {f"{name}, fixed": variant(name, options={"task": FIXED_TASK}) for name in TYPES}
 BFLOAT16 = {f"{name}, bf16": variant(name, options={"dtype": "bf16"}) for name in TYPES}
@@ -121,6 +144,8 @@ class TextLeRobot(LeRobot):
         config = PreTrainedConfig.from_pretrained(folder)
         self.rtc_config = getattr(config, "rtc_config", None) or RTCConfig()
         config.rtc_config, config.compile_model, config.load_vlm_weights = None, False, False
+        if config.type == "xvla":
+            config.dtype = "float32"
         kind = get_policy_class(config.type)
         with contextlib.chdir(folder), contextlib.ExitStack() as stack:
             if (folder / SIZES).exists():

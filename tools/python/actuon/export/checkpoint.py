@@ -60,6 +60,7 @@ def _saved(
     report: Callable[[str], object],
 ) -> Saved:
     tensors = {name: each for name, each in saved_tensors(folder).items() if not is_statistic(name)}
+    tensors = recipe.translated_weights(tensors)
     names = recipe.weight_names(policy, tensors)
     if unread := tensors.keys() - names.values():
         report(f"  Left out, as LeRobot's loader leaves them out: {listed(unread)}")

@@ -25,6 +25,7 @@ _MAKERS = {
     aten.linear.default,
     aten.matmul.default,
     aten.full.default,
+    aten.new_zeros.default,
     aten.empty_like.default,
     aten.slice_scatter.default,
 }

@@ -151,7 +151,9 @@ class Original:
         recorded = self.signature.dataset.tasks() if self.signature.dataset else []
         with explained("cannot compile the prompt"):
             rows = self.recipe.token_embedding(self.policy).num_embeddings
-            prompting = prompting_of(self.preprocessor, shapes, task, rows, recorded)
+            prompting = prompting_of(
+                self.preprocessor, shapes, task, rows, recorded, self.recipe.reads_padding
+            )
         report(f"  task: {prompting.describe()}")
         for doubt in prompting.doubts(recorded):
             report(f"  Warning: {doubt}")

@@ -44,14 +44,17 @@ def has_processors(folder: Path) -> bool:
     return any(path.exists() or path.is_symlink() for path in paths)
 
 
-def load_preprocessor(folder: Path, text: Pretrained | None = None) -> PolicyProcessorPipeline:
+def load_preprocessor(
+    folder: Path, text: Pretrained | None = None, own_steps: Sequence[type[ProcessorStep]] = ()
+) -> PolicyProcessorPipeline:
     """`text` is for a policy that reads text, and finds its tokenizer."""
+    traced = (*_PREPROCESSOR_STEPS, *map(name_of, own_steps))
     if text is None:
-        return _load(folder / PREPROCESSOR, _PREPROCESSOR_STEPS)
+        return _load(folder / PREPROCESSOR, traced)
     # LeRobot registers a policy's own steps when it imports them.
     for policy_type in ("pi0", "pi05"):
         importlib.import_module(f"lerobot.policies.{policy_type}.processor_{policy_type}")
-    return _load(folder / PREPROCESSOR, (*_PREPROCESSOR_STEPS, *TEXT_STEPS), text)
+    return _load(folder / PREPROCESSOR, (*traced, *TEXT_STEPS), text)
 
 
 def load_postprocessor(folder: Path) -> PolicyProcessorPipeline:
@@ -63,7 +66,7 @@ def load_postprocessor(folder: Path) -> PolicyProcessorPipeline:
     )
 
 
-def name_of(step: ProcessorStep) -> str:
+def name_of(step: ProcessorStep | type[ProcessorStep]) -> str:
     """Its name in LeRobot's registry."""
     return str(step._registry_name)
 

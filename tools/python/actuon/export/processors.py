@@ -61,7 +61,7 @@ def load(
         if has_processors(folder):
             text = recipe.pretrained if recipe.reads_text else None
             preprocessor, postprocessor = (
-                load_preprocessor(folder, text),
+                load_preprocessor(folder, text, recipe.own_steps),
                 load_postprocessor(folder),
             )
         else:

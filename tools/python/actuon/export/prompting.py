@@ -70,6 +70,7 @@ def prompting_of(
     task: str | None,
     embedded_tokens: int,
     recorded: Sequence[str] = (),
+    reads_padding: bool = False,
 ) -> Prompting:
     """`shapes` has the bundle's inputs in order. With a `task`, the bundle takes no other.
 
@@ -79,7 +80,12 @@ def prompting_of(
     if task is not None:
         _check_text(task)
         if not steps.form.holds_state:
-            return _ConstantTokens(steps, task)
+            return _ConstantTokens(steps, task, reads_padding and steps.pads)
+    if reads_padding and not steps.pads:
+        raise Error(
+            f"{TOKENIZER_STEP}: expected padding to max_length, since this policy masks no token "
+            "and a bundle has one length; got none. Export it for one task, with --task"
+        )
     return _BuiltTokens(steps, task, embedded_tokens, recorded)
 
 
@@ -93,8 +99,12 @@ class _TextSteps:
         self.form = _form_of(steps)
         self.tokenizer = steps[-1].input_tokenizer
         self.state_name = robot_name(preprocessor, OBS_STATE)
-        self.state_index = list(shapes).index(self.state_name)
-        self.state_size = shapes[self.state_name][0]
+        self.pads = steps[-1].padding == "max_length"
+        self.state_index, self.state_size = 0, 0
+        if self.form.holds_state:
+            self.state_index = list(shapes).index(self.state_name)
+        if self.state_name in shapes:
+            self.state_size = shapes[self.state_name][0]
         end = list(map(name_of, preprocessor.steps)).index(TOKENIZER_STEP)
         self._writer = dataclasses.replace(preprocessor, steps=preprocessor.steps[:end])
         self._tokenizing = copy.copy(steps[-1])
@@ -122,9 +132,9 @@ class _TextSteps:
 
 
 class _ConstantTokens(Prompting):
-    """What depends on the task alone is then computed at export. It needs no padding."""
+    """What depends on the task alone is then computed at export. A mask needs no padding."""
 
-    def __init__(self, steps: _TextSteps, task: str) -> None:
+    def __init__(self, steps: _TextSteps, task: str, padded: bool) -> None:
         self.fixed_task, self.sample_tasks = task, [task]
         (self._tokens,) = steps.tokens(task, steps.any_state())
         if not 1 <= len(self._tokens) <= steps.form.length:
@@ -132,6 +142,8 @@ class _ConstantTokens(Prompting):
                 f"task: expected 1 to {steps.form.length} tokens, the checkpoint's limit; "
                 f"got {len(self._tokens)}"
             )
+        if padded:
+            self._tokens += [steps.tokenizer.pad_token_id] * (steps.form.length - len(self._tokens))
 
     def describe(self) -> str:
         return f"fixed, {len(self._tokens)} tokens"
@@ -189,7 +201,8 @@ class _BuiltTokens(Prompting):
                 )
 
     def inputs_for(self, task: str, observation: Observation) -> list[Tensor]:
-        return list(map(torch.from_numpy, self._build(task, observation[self._state_name])))
+        state = observation[self._state_name] if self.holds_state else np.empty(0, np.float32)
+        return list(map(torch.from_numpy, self._build(task, state)))
 
     @contextmanager
     def tracing(self, inputs: Iterator[Tensor]) -> Iterator[Batch]:

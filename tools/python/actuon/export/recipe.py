@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
+from lerobot.processor import ProcessorStep
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from actuon import Error
@@ -34,10 +35,14 @@ class Recipe(ABC):
     """Adapts LeRobot's own modules for tracing. It never reimplements their arithmetic."""
 
     reads_text: ClassVar[bool] = False
+    reads_padding: ClassVar[bool] = False
+    """Whether it has no mask, so that the pad tokens after a task count too."""
     cameras_are_optional: ClassVar[bool] = False
     """Whether LeRobot runs the policy with some of its cameras missing."""
     takes_any_sizes: ClassVar[bool] = False
     """Whether it resizes frames and pads the state, whatever shapes its configuration gives."""
+    own_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
+    """Its preprocessor's further steps. They are traced, and so may keep nothing between ticks."""
 
     def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         self.config = config
@@ -62,6 +67,10 @@ class Recipe(ABC):
                 f"{self.config.type}; got {list(self.config.input_features)}"
             )
 
+    def translated_weights(self, saved: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """The checkpoint's tensors as LeRobot's loader rearranges them, if names alone won't do."""
+        return saved
+
     def weight_names(self, policy: PreTrainedPolicy, saved: Iterable[str]) -> dict[str, str]:
         """For each weight that LeRobot's loader would set, its name in the checkpoint."""
         return {name: name for name in saved}
@@ -85,6 +94,10 @@ class Recipe(ABC):
     def to_model_units(self, policy: PreTrainedPolicy, actions: torch.Tensor) -> torch.Tensor:
         """Undoes, on [ticks, joints], what the policy does to its model's last sample."""
         return actions
+
+    def preprocess(self, preprocessor: Callable[[Batch], Batch], batch: Batch) -> Batch:
+        """Runs the preprocessor within the trace."""
+        return preprocessor(batch)
 
     def complete(self, batch: Batch) -> Batch:
         """Adds to the preprocessor's result whatever else the policy looks up."""

@@ -45,7 +45,7 @@ class ChunkWrapper(nn.Module):
         for feature, tensor in zip(self.inputs, given, strict=False):
             ticks = tensor if self.recipe.history() > 1 else tensor.unsqueeze(0)
             batch[feature.name] = self.decode(feature.camera, ticks) if feature.camera else ticks
-        batch = self.recipe.complete(self.preprocessor(batch))
+        batch = self.recipe.complete(self.recipe.preprocess(self.preprocessor, batch))
         with ExitStack() as stack:
             if self.prompting is not None:
                 batch |= stack.enter_context(self.prompting.tracing(given))

@@ -41,6 +41,12 @@ def gpt2():
 
 
 @cache
+def bart():
+    """It has the vocabulary of facebook/bart-large, which X-VLA names."""
+    return published("facebook/bart-large-cnn")
+
+
+@cache
 def clip():
     rules = CLIPTokenizer().backend_tokenizer
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())

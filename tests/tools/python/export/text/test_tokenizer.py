@@ -8,7 +8,7 @@ from transformers import ByT5Tokenizer, CLIPTokenizer, GemmaTokenizer, Tokenizer
 
 import actuon
 from actuon.export.text import PromptForm, compile_prompt
-from tests.tools.python.export.text.kinds import BYTE_TOKENS, KINDS, small
+from tests.tools.python.export.text.kinds import BYTE_TOKENS, KINDS, bart, small
 from tests.tools.python.export.text.strings import seeded_strings, span
 
 BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -49,6 +49,12 @@ def test_each_kind_agrees_with_the_library_on_ten_thousand_strings(kind):
     assert len(tokenizer) >= 30_000
     special = sorted(tokenizer.get_added_vocab())
     check_agreement(tokenizer, seeded_strings(10_000, seed=1, special=special))
+
+
+def test_barts_agrees_too_and_refuses_its_mask_which_would_take_the_space_before_it():
+    check_agreement(bart(), seeded_strings(10_000, seed=1, special=["<s>", "</s>", "<pad>"]))
+    with pytest.raises(actuon.Error, match="special token"):
+        compile_prompt(bart(), PromptForm(16)).check_task("pick up the <mask>")
 
 
 @pytest.mark.parametrize("make", [with_clip_rules, with_digit_and_gpt2_rules])

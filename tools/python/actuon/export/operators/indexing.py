@@ -110,6 +110,31 @@ def _scatter(
     return builder.reshape(result, data.shape)
 
 
+def _index_put(
+    builder: Builder,
+    shape: Shape,
+    data: Value,
+    indices: Sequence[Index | None],
+    values: Value,
+    accumulate: bool,
+) -> Value:
+    """`data[..., index] = values`, along one axis."""
+    given = {axis: index for axis, index in enumerate(indices) if index is not None}
+    if accumulate or len(given) != 1:
+        found = "accumulation" if accumulate else f"indices on {len(given)} axes"
+        raise Error(f"expected an assignment by an index on one axis, got {found}")
+    ((axis, index),) = given.items()
+    count = math.prod(index.shape)
+    if count == 0:
+        return data
+    places = builder.to_integer(_wrapped(builder, index, shape[axis]))
+    sizes = with_size(shape, axis, count)
+    places = builder.reshape(places, with_size((1,) * len(shape), axis, count))
+    updates = builder.expand(values, (*shape[:axis], *index.shape, *shape[axis + 1 :]))
+    updates = builder.reshape(builder.to_float(updates), sizes)
+    return builder.scatter(builder.to_float(data), axis, builder.expand(places, sizes), updates)
+
+
 def _scatter_into_corner(
     builder: Builder, data: Value, axis: int, indices: Value, updates: Value
 ) -> Value:
@@ -174,6 +199,7 @@ TABLE: Table = {
     aten.index_select.default: _index_select,
     aten.embedding.default: _embedding,
     aten.index.Tensor: _index,
+    aten.index_put.default: _index_put,
     aten.scatter.src: _scatter,
     aten.scatter.value: _scatter,
 }

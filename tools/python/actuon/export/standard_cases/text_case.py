@@ -59,8 +59,12 @@ class TextCase(Case, ABC):
         with without_weights():
             policy = recipe.make_policy()
         weights = {name: each for name, each in policy.named_parameters() if self.is_saved(name)}
+        saved = policy.state_dict()
+        buffers = {name: each for name, each in policy.named_buffers() if name in saved}
         with (folder / "model.safetensors").open("wb") as file:
-            file.write(_header(weights, self.stored_type()))
+            file.write(_header(buffers | weights, self.stored_type()))
+            for buffer in buffers.values():
+                file.write(buffer.to(self.stored_type()).view(torch.uint8).numpy().data)
             for name, weight in weights.items():
                 for block in self._random_blocks(policy, name, weight):
                     file.write(block.to(self.stored_type()).view(torch.uint8).numpy().data)

@@ -23,6 +23,16 @@ def gpt2() -> Any:
     return GPT2Tokenizer(**tables, pad_token="<|im_end|>", extra_special_tokens=images)
 
 
+def bart() -> Any:
+    """As BART's: byte-level, with a token at each end, and a mask that takes in a space."""
+    from tokenizers import AddedToken
+    from transformers import RobertaTokenizer
+
+    words = [[*space, *word] for word in _WORDS.split() for space in ("Ġ", "")]
+    tables = _learn(["<s>", "<pad>", "</s>", "<unk>", *_bytes_as_letters()], words, last=["<mask>"])
+    return RobertaTokenizer(**tables, mask_token=AddedToken("<mask>", lstrip=True, special=True))
+
+
 def gemma() -> Any:
     """As PaliGemma's: a token for each digit, and for each byte of an unknown character."""
     from transformers import GemmaTokenizer

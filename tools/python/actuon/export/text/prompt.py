@@ -143,12 +143,12 @@ def _every_bin_in_turn(state: StateBins) -> StateBins:
 def _check_agreement(loaded: Any, ours: Tokenizer) -> None:
     """A subclass of the tokenizer may do what the description of its pipeline does not say."""
     prompt = Prompt(Contents(ours, PromptForm(length=512)))
-    added = map(str, loaded.added_tokens_decoder.values())
+    tokens = loaded.added_tokens_decoder.values()
+    added = [str(each) for each in tokens if not (each.single_word or each.lstrip or each.rstrip)]
     texts = [*_PROBES, *(f"a {content} b{content.swapcase()}" for content in added)]
     for text, expected in zip(texts, loaded(texts, verbose=False)["input_ids"], strict=True):
-        tokens = prompt._unpadded(text)
-        if tokens != expected:
+        if (found := prompt._unpadded(text)) != expected:
             raise Error(
                 f"tokenizer: {type(loaded).__name__} does more than its pipeline says; for "
-                f"{text!r}, expected {tokens}, got {expected}"
+                f"{text!r}, expected {found}, got {expected}"
             )

@@ -95,7 +95,8 @@ def read_tokenizer(loaded: Any) -> Tokenizer:
         raise _lacking(f"the unknown token {model['unk_token']!r} outside the BPE vocabulary")
     characters, of_bytes, of_final_bytes = _read_alphabet(model, byte_level)
     merges = [(ids[left], ids[right], ids[left + right]) for left, right in model["merges"]]
-    numbers = (*ids.values(), *raw.values(), *normalised.values(), *leading, *trailing)
+    added = [token["id"] for token in description["added_tokens"]]
+    numbers = (*ids.values(), *added, *leading, *trailing)
     vocabulary = Vocabulary(
         size=max(*numbers, loaded.pad_token_id) + 1,
         pad=loaded.pad_token_id,
@@ -195,9 +196,9 @@ def _read_added_tokens(
     normalised: dict[str, int] = {}
     for token in tokens:
         content = token["content"]
-        for option in ("single_word", "lstrip", "rstrip"):
-            if token[option]:
-                raise _lacking(f"the added token {content!r} with {option}")
+        options = [option for option in ("single_word", "lstrip", "rstrip") if token[option]]
+        if options and not token["special"]:
+            raise _lacking(f"the added token {content!r} with {options[0]}")
         table = normalised if token["normalized"] else raw
         if token["normalized"] and normalizer is not None:
             content = normalizer.normalize_str(content)
@@ -205,7 +206,8 @@ def _read_added_tokens(
             raise _lacking(
                 f"the added token {token['content']!r}, which normalises to {content!r},"
             )
-        table[content] = token["id"]
+        # No task needs the likes of BART's <mask>, so the runtime refuses one that has it.
+        table[content] = NO_TOKEN if options else token["id"]
     return raw, normalised
 
 
