@@ -20,7 +20,9 @@ class Networks : public Decoder {
     for (int layer = 0; layer < layers; ++layer) {
       stream = transform(stream, new_layer(), positions, weight({kWidth}), {});
     }
-    return trace(slice(stream, 0, 0, kTokens - 1), DType::BF16);
+    Traced traced = trace(slice(stream, 0, 0, kTokens - 1), DType::BF16);
+    traced.graph.set_weight_format(WeightFormat::Int8);
+    return traced;
   }
 
   /// As pi05: each iteration runs the same layers over one prefix, modulated by its time.
