@@ -37,8 +37,16 @@ Status run(const Invocation& invocation, const RunOptions& options);
 struct BenchOptions {
   std::uint64_t iterations = 100;
   bool profile = false;
+  std::string trace;  ///< Receives a Perfetto trace, unless it is empty.
 };
 Status bench(const Invocation& invocation, const BenchOptions& options);
+
+struct ReportOptions {
+  std::string output;
+  std::uint64_t iterations = 20;  ///< Chunks to time. With 0 nothing runs.
+  std::string device;             ///< The name of a known GPU, or empty.
+};
+Status report(const Invocation& invocation, const ReportOptions& options);
 
 struct TuneOptions {
   std::string output;

@@ -94,10 +94,10 @@ CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path,
 void mention_unused_tables(std::string_view command, const Settings& settings) {
   // `inspect` and `doctor` play nothing, so nobody expects a table to act there.
   const std::pair<const char*, std::vector<std::string_view>> unused_by[] = {
-      {"control", {"bench", "tune", "replay"}},
-      {"guards", {"bench", "tune", "replay"}},
-      {"recorder", {"verify", "bench", "tune", "replay"}},
-      {"realtime", {"run", "tune", "replay"}}};
+      {"control", {"bench", "report", "tune", "replay"}},
+      {"guards", {"bench", "report", "tune", "replay"}},
+      {"recorder", {"verify", "bench", "report", "tune", "replay"}},
+      {"realtime", {"run", "report", "tune", "replay"}}};
   for (const auto& [table, commands] : unused_by) {
     if (std::ranges::count(settings.tables, table) == 0) {
       continue;
@@ -109,6 +109,12 @@ void mention_unused_tables(std::string_view command, const Settings& settings) {
       std::fputs("actuon: [recorder] is not used, because it needs a path or --record\n", stderr);
     }
   }
+}
+
+void add_device(CLI::App& command, std::string& device, const std::string& before_names) {
+  command.add_option("--device", device, before_names + gpu_names())
+      ->type_name("NAME")
+      ->check(check_gpu_name);
 }
 
 class CommandLine {
@@ -124,6 +130,7 @@ class CommandLine {
                 "actuon verify policy.actuon --backend cuda", verify);
     add_run();
     add_bench();
+    add_report();
     add_tune();
     add_rollout();
     add_replay();
@@ -176,11 +183,7 @@ class CommandLine {
                     "actuon inspect policy.actuon --backend cuda --steps",
                     [this](const Invocation& call) { return inspect(call, inspect_); });
     command.add_flag("--steps", inspect_.steps, "List every step, and who serves it");
-    command
-        .add_option("--device", inspect_.device,
-                    "Give the memory and the roofline floor on one of " + gpu_names())
-        ->type_name("NAME")
-        ->check(check_gpu_name);
+    add_device(command, inspect_.device, "Give the memory and the roofline floor on one of ");
   }
 
   void add_run() {
@@ -204,6 +207,20 @@ class CommandLine {
     add_number(command, "--iterations", bench_.iterations, 1, kMaxIterations,
                "Chunks to time, after warming up (default 100)");
     command.add_flag("--profile", bench_.profile, "Also time each step, beside its roofline");
+    add_path(command, "--trace", bench_.trace,
+             "Write the chunks and their steps as a Perfetto trace");
+    add_task(command, kAnyTaskHelp);
+  }
+
+  void add_report() {
+    CLI::App& command =
+        add_command("report", "Write one HTML page of source, steps, time, memory and actions",
+                    "actuon report policy.actuon --output policy.html",
+                    [this](const Invocation& call) { return report(call, report_); });
+    add_path(command, "--output", report_.output, "Receives the page")->required();
+    add_number(command, "--iterations", report_.iterations, 0, kMaxTuningIterations,
+               "Chunks to time (default 20); with 0 nothing is run");
+    add_device(command, report_.device, "Give the roofline floor on one of ");
     add_task(command, kAnyTaskHelp);
   }
 
@@ -320,6 +337,7 @@ class CommandLine {
   InspectOptions inspect_;
   RunOptions run_;
   BenchOptions bench_;
+  ReportOptions report_;
   TuneOptions tune_;
   RolloutOptions rollout_;
   ReplayOptions replay_;
