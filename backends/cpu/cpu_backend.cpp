@@ -25,11 +25,9 @@ class CpuProgram final : public LoadedProgram {
   Model model_;
 };
 
-/// The model without its constants. The memory plan's tables come from `arena`.
-Result<Model> plan_model(const Program& program, const BackendSettings& settings,
-                         const Machine& machine, Arena& arena, Arena scratch) {
-  ACTUON_ASSIGN(const std::span<std::size_t> step_bytes,
-                scratch.allocate<std::size_t>(program.step_count()));
+/// Fills `step_bytes`, and returns the floats that each thread needs.
+std::size_t count_scratch(const Program& program, const Machine& machine,
+                          std::span<std::size_t> step_bytes) {
   std::size_t thread_floats = 0;
   std::size_t step_index = 0;
   for (const Method& method : program.methods()) {
@@ -40,6 +38,15 @@ Result<Model> plan_model(const Program& program, const BackendSettings& settings
       thread_floats = std::max<std::size_t>(thread_floats, needs.thread);
     }
   }
+  return thread_floats;
+}
+
+/// The model without its constants. The memory plan's tables come from `arena`.
+Result<Model> plan_model(const Program& program, const BackendSettings& settings,
+                         const Machine& machine, Arena& arena, Arena scratch) {
+  ACTUON_ASSIGN(const std::span<std::size_t> step_bytes,
+                scratch.allocate<std::size_t>(program.step_count()));
+  const std::size_t thread_floats = count_scratch(program, machine, step_bytes);
   ACTUON_ASSIGN(const MemoryPlan memory,
                 plan_memory(program, {.step_scratch = step_bytes}, arena, scratch));
   return Model{program, settings, machine, memory, thread_floats};
@@ -125,6 +132,14 @@ const Backend* backend_for(InstructionSet set) {
 
 const char* kernels_name() {
   return static_cast<const CpuBackend*>(actuon_backend_cpu())->kernels().name;
+}
+
+Status find_step_scratch(const Program& program, int threads, std::span<std::size_t> bytes,
+                         Arena scratch) {
+  const Kernels& kernels = static_cast<const CpuBackend*>(actuon_backend_cpu())->kernels();
+  ACTUON_ASSIGN(const ConstantPlan constants, ConstantPlan::make(program, kernels, scratch));
+  count_scratch(program, {kernels, threads, constants.packed()}, bytes);
+  return ok();
 }
 
 }  // namespace actuon::cpu

@@ -15,4 +15,9 @@ const Backend* backend_for(InstructionSet set);
 /// Of the widest, as `actuon_model_info.device` gives it.
 const char* kernels_name();
 
+/// Fills `bytes` with the scratch that each step has in the widest's memory plan, for tools.
+/// `scratch` needs that backend's `scratch_bytes`.
+Status find_step_scratch(const Program& program, int threads, std::span<std::size_t> bytes,
+                         Arena scratch);
+
 }  // namespace actuon::cpu

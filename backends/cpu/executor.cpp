@@ -42,19 +42,19 @@ class CpuExecutor final : public Executor {
     }
     for (const Step& step : methods[method].steps) {
       std::byte* scratch = block_.data() + model_.memory.scratch_offsets[step_index];
-      const std::int64_t start_ns = durations_ns_.empty() ? 0 : monotonic_ns();
+      const std::int64_t start_ns = spans_.empty() ? 0 : monotonic_ns();
       const Context context{model_.machine, pool_, buffers_, reinterpret_cast<float*>(scratch)};
       ACTUON_TRY(std::visit([&](const auto& op) { return cpu::run(op, step, context); }, step.op));
-      if (!durations_ns_.empty()) {
-        durations_ns_[step_index] = monotonic_ns() - start_ns;
+      if (!spans_.empty()) {
+        spans_[step_index] = {start_ns, monotonic_ns()};
       }
       ++step_index;
     }
     return ok();
   }
 
-  bool time_steps(std::span<std::int64_t> durations_ns) override {
-    durations_ns_ = durations_ns;
+  bool time_steps(std::span<TimeSpan> spans) override {
+    spans_ = spans;
     return true;
   }
 
@@ -74,7 +74,7 @@ class CpuExecutor final : public Executor {
   const Model& model_;
   std::span<std::byte> block_;
   std::span<std::byte*> buffers_;
-  std::span<std::int64_t> durations_ns_;
+  std::span<TimeSpan> spans_;
   ThreadPool pool_;
 };
 

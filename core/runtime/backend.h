@@ -102,6 +102,12 @@ inline InputRows dense_rows(std::span<const std::byte> bytes) {
 /// Packs rows that are in host memory into `destination`.
 void copy_host_rows(const InputRows& rows, std::byte* destination);
 
+/// Two readings of `monotonic_ns`.
+struct TimeSpan {
+  std::int64_t start_ns = 0;
+  std::int64_t end_ns = 0;
+};
+
 /// One policy's buffers and means of running. One thread calls it at a time.
 class Executor {
  public:
@@ -116,9 +122,9 @@ class Executor {
   /// An output buffer in host memory, as the last `run` that wrote to it left it.
   virtual std::span<const std::byte> read(BufferId output) const = 0;
 
-  /// Later runs store each step's nanoseconds, by its number over all methods, until this is called
+  /// Later runs store when each step ran, by its number over all methods, until this is called
   /// with an empty span. False if the backend cannot.
-  virtual bool time_steps(std::span<std::int64_t> /*durations_ns*/) { return false; }
+  virtual bool time_steps(std::span<TimeSpan> /*spans*/) { return false; }
 
   /// Zeroes the state buffers, as they are at the start.
   virtual Status reset() = 0;

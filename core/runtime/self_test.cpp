@@ -13,6 +13,7 @@ namespace {
 struct Progress {
   std::optional<std::string_view> task;
   std::uint64_t tick = 0;
+  std::span<float> answers;  ///< The room that is left.
 };
 
 Result<std::span<const float>> make_call(Policy& policy, const TestCall& call, Progress& progress,
@@ -51,6 +52,10 @@ Status run_case(Policy& policy, const TestCase& test, std::span<float> action, P
   for (std::size_t call = 0; call < test.calls.size(); ++call) {
     ACTUON_ASSIGN(const auto actual, make_call(policy, test.calls[call], progress, action));
     const std::span<const float> expected = test.calls[call].expected;
+    if (progress.answers.size() >= expected.size()) {
+      std::copy_n(actual.begin(), expected.size(), progress.answers.begin());
+      progress.answers = progress.answers.subspan(expected.size());
+    }
     for (std::size_t index = 0; index < expected.size(); ++index) {
       const std::size_t joint = index % joints.size();
       const double error = normalised_error(actual[index], expected[index], joints[joint]);
@@ -105,9 +110,10 @@ Status check_test_cases(const Bundle& bundle) {
   return ok();
 }
 
-Status run_self_test(Policy& policy, std::span<float> action, TestReport& report) {
+Status run_self_test(Policy& policy, std::span<float> action, TestReport& report,
+                     std::span<float> answers) {
   Worst worst;
-  Progress progress{initial_text(policy.bundle())};
+  Progress progress{.task = initial_text(policy.bundle()), .answers = answers};
   for (const TestCase& test : policy.bundle().tests.cases) {
     ACTUON_TRY(
         run_case(policy, test, action, progress, report, worst).within("test case %s", test.name));

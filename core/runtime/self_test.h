@@ -21,7 +21,8 @@ double normalised_error(float actual, float expected, const Joint& joint);
 Status check_test_cases(const Bundle& bundle);
 
 /// Replays every test case of the policy's bundle, and leaves the policy reset. `action` is room
-/// for one action.
-Status run_self_test(Policy& policy, std::span<float> action, TestReport& report);
+/// for one action. `answers` is empty, or room for what each call gives, one after another.
+Status run_self_test(Policy& policy, std::span<float> action, TestReport& report,
+                     std::span<float> answers = {});
 
 }  // namespace actuon

@@ -1,76 +1,71 @@
 // `actuon bench`: times the path from a raw observation in host memory to a chunk in host memory.
 #include <algorithm>
 #include <cinttypes>
-#include <random>
 
 #include "platform/clock.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/figures.h"
-#include "tools/cli/observation.h"
+#include "tools/cli/output_file.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/real_time.h"
 #include "tools/cli/session.h"
+#include "tools/cli/trace.h"
+#include "tools/cli/workload.h"
 
 namespace actuon::cli {
 namespace {
 
-constexpr std::uint64_t kMaxWarmUpChunks = 10;
 constexpr std::uint64_t kMaxProfiledChunks = 1000;
 
-/// A processor draws less power on blank frames, and so may run them faster than real ones.
-void fill_images_with_noise(std::span<const actuon_feature> inputs, Observation& observation) {
-  std::minstd_rand random;
-  for (std::size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index].kind == ACTUON_IMAGE) {
-      for (std::byte& value : observation.bytes(index)) {
-        value = static_cast<std::byte>(random() >> 8);
-      }
-    }
-  }
+Result<Profile> take_profile(const Session& session, const compiler::BundleContents& bundle,
+                             const Invocation& invocation, const BenchOptions& options,
+                             Workload& workload) {
+  const std::uint64_t chunks = std::min(options.iterations, kMaxProfiledChunks);
+  const std::uint64_t traced =
+      options.trace.empty() ? 0 : std::min(chunks, most_traced_chunks(bundle));
+  return Profile::take(
+      session, bundle, invocation.settings.cuda.tf32, options.profile ? chunks : traced,
+      [&] { return workload.predict(); }, traced);
 }
 
-Result<Latency> time_chunks(const std::function<Status()>& predict, std::uint64_t iterations) {
-  for (std::uint64_t left = std::min(iterations, kMaxWarmUpChunks); left > 0; --left) {
-    ACTUON_TRY(predict());
+Status write_trace(const std::string& path, const Session& session,
+                   const compiler::BundleFile& file, const Profile& profile) {
+  std::optional<compiler::Provenance> provenance;
+  if (!file.contents.provenance.empty()) {
+    ACTUON_ASSIGN(provenance,
+                  compiler::decode_provenance(file.contents.provenance, session.info().step_count));
   }
-  std::vector<std::int64_t> durations_ns(iterations);
-  for (std::int64_t& duration_ns : durations_ns) {
-    const std::int64_t start_ns = monotonic_ns();
-    ACTUON_TRY(predict());
-    duration_ns = monotonic_ns() - start_ns;
-  }
-  return summarise(std::move(durations_ns));
+  return replace_file(path, trace_of(session, profile, provenance));
 }
 
 }  // namespace
 
 Status bench(const Invocation& invocation, const BenchOptions& options) {
+  const bool traces = !options.trace.empty();
+  if (traces) {
+    ACTUON_TRY(check_output("--trace", options.trace, invocation));
+  }
   const std::int64_t start_ns = monotonic_ns();
   ACTUON_ASSIGN(
       const Session session,
       Session::open(invocation, {.real_time = true, .without_task = WithoutTask::TakeTestTask}));
   const double open_ms = static_cast<double>(monotonic_ns() - start_ns) / 1e6;
 
-  Observation observation(session.inputs());
-  fill_images_with_noise(session.inputs(), observation);
-  std::vector<float> chunk(session.info().chunk_length * session.info().joint_count);
-  const auto predict = [&] {
-    return call(actuon_predict_chunk, session.policy(), observation.view(), nullptr, chunk.data(),
-                chunk.size());
-  };
+  Workload workload(session);
   ACTUON_TRY(enter_real_time(session, invocation.settings));
-  ACTUON_ASSIGN(const Latency latency, time_chunks(predict, options.iterations));
+  ACTUON_ASSIGN(const Latency latency, workload.time_chunks(options.iterations));
 
   std::optional<compiler::BundleFile> file;
   std::optional<Profile> profile;
-  if (options.profile) {
+  if (options.profile || traces) {
     ACTUON_ASSIGN(file, compiler::read_bundle(invocation.bundle));
     if (file->content_id != session.info().content_id) {
       return {Code::Io, "%s was replaced while it ran", invocation.bundle.c_str()};
     }
-    ACTUON_ASSIGN(profile,
-                  Profile::take(session, file->contents, invocation.settings.cuda.tf32,
-                                std::min(options.iterations, kMaxProfiledChunks), predict));
+    ACTUON_ASSIGN(profile, take_profile(session, file->contents, invocation, options, workload));
+  }
+  if (traces) {
+    ACTUON_TRY(write_trace(options.trace, session, *file, *profile));
   }
 
   if (invocation.json) {
@@ -80,7 +75,11 @@ Status bench(const Invocation& invocation, const BenchOptions& options) {
     add_latency(json, latency);
     json.set("open_ms", open_ms);
     add_memory_use(json, session);
-    if (profile) {
+    if (traces) {
+      json.set("trace", options.trace);
+      json.set("traced_chunks", profile->kept_chunks().size());
+    }
+    if (options.profile) {
       json.set("profile", profile->json());
     }
     json.print();
@@ -90,7 +89,11 @@ Status bench(const Invocation& invocation, const BenchOptions& options) {
     print_latency(latency);
     print_row("opening", "%.1f ms", open_ms);
     print_memory_use(session);
-    if (profile) {
+    if (traces) {
+      print_row("trace", "%s, of %zu more chunks", options.trace.c_str(),
+                profile->kept_chunks().size());
+    }
+    if (options.profile) {
       profile->print();
     }
   }

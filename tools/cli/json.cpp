@@ -10,6 +10,11 @@ using Value = nlohmann::ordered_json;
 
 struct Json::Tree {
   Value root = Value::object();
+
+  std::string dump(int indent) const {
+    // A path or a bundle's strings need not be UTF-8, which JSON must be.
+    return root.dump(indent, ' ', false, Value::error_handler_t::replace);
+  }
 };
 
 Json::Json() : tree_(std::make_unique<Tree>()) {}
@@ -30,6 +35,10 @@ void Json::set(const std::string& key, double number) {
 
 void Json::set(const std::string& key, std::span<const std::int64_t> integers) {
   tree_->root[key] = Value::array_t(integers.begin(), integers.end());
+}
+
+void Json::set(const std::string& key, std::span<const double> numbers) {
+  tree_->root[key] = Value::array_t(numbers.begin(), numbers.end());
 }
 
 void Json::set(const std::string& key, std::span<const std::string> texts) {
@@ -56,8 +65,11 @@ void Json::set_count(const std::string& key, std::uint64_t count) {
 }
 
 void Json::print() const {
-  // A path or a bundle's strings need not be UTF-8, which JSON must be.
-  std::puts(tree_->root.dump(2, ' ', false, Value::error_handler_t::replace).c_str());
+  std::puts(tree_->dump(2).c_str());
+}
+
+std::string Json::text() const {
+  return tree_->dump(-1);
 }
 
 }  // namespace actuon::cli

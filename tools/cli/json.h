@@ -23,6 +23,7 @@ class Json {
   /// A number that is not finite is null.
   void set(const std::string& key, double number);
   void set(const std::string& key, std::span<const std::int64_t> integers);
+  void set(const std::string& key, std::span<const double> numbers);
   void set(const std::string& key, std::span<const std::string> texts);
   void set(const std::string& key, const Json& object);
   void set(const std::string& key, std::span<const Json> objects);
@@ -48,6 +49,8 @@ class Json {
 
   /// To standard output.
   void print() const;
+  /// On one line, with no spaces.
+  std::string text() const;
 
  private:
   struct Tree;

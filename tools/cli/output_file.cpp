@@ -49,6 +49,17 @@ Status check_replaceable(const std::string& path) {
   return access(folder_of(path).c_str(), W_OK) == 0 ? ok() : cannot_write(path);
 }
 
+Status check_output(const char* flag, const std::string& path, const Invocation& invocation) {
+  for (const std::string& input :
+       {invocation.bundle, invocation.settings_path, invocation.settings.cuda.plan,
+        invocation.settings.recorder.path}) {
+    if (same_file(input, path)) {
+      return invalid_argument("%s would replace %s", flag, input.c_str());
+    }
+  }
+  return check_replaceable(path);
+}
+
 Status replace_file(const std::string& path, std::string_view bytes) {
   const std::string folder = folder_of(path);
   const std::string temporary =

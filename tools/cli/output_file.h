@@ -5,12 +5,17 @@
 #include <string_view>
 
 #include "platform/status.h"
+#include "tools/cli/commands.h"
 
 namespace actuon::cli {
 
 /// Refuses, before any work is spent, a path whose folder is not writable or that holds anything
 /// but a regular file.
 Status check_replaceable(const std::string& path);
+
+/// Likewise for the value of `flag`, which must not be the bundle, the settings, the plan or the
+/// recording either.
+Status check_output(const char* flag, const std::string& path, const Invocation& invocation);
 
 /// Writes under a temporary name beside `path`, syncs, renames, and syncs the folder.
 Status replace_file(const std::string& path, std::string_view bytes);

@@ -5,57 +5,72 @@
 
 #include "core/program/schema.h"
 #include "core/runtime/model.h"
+#include "platform/clock.h"
 #include "tools/cli/figures.h"
 #include "tools/tuning/statistics.h"
-#include "tools/tuning/timing.h"
 
 namespace actuon::cli {
 namespace {
 
 /// For a backend whose steps run one by one on the host.
 Result<tuning::StepTimes> time_on_host(const Session& session, std::span<const ListedStep> steps,
-                                       std::size_t chunks, const std::function<Status()>& predict) {
+                                       std::size_t chunks, std::size_t kept,
+                                       const std::function<Status()>& predict) {
   Executor& executor = *reinterpret_cast<PolicySlot*>(session.policy())->executor;
-  std::vector<std::int64_t> durations_ns(steps.size());
-  if (!executor.time_steps(durations_ns)) {
-    return unsupported("--profile: expected the cuda or cpu backend, got %s", session.backend());
+  std::vector<TimeSpan> spans(steps.size());
+  if (!executor.time_steps(spans)) {
+    return unsupported("timing steps: expected the cuda or cpu backend, got %s", session.backend());
+  }
+  tuning::StepTimes times;
+  for (std::size_t number = 0; number < steps.size(); ++number) {
+    if (steps[number].in_chunk) {
+      times.steps.push_back({number});
+    }
   }
   std::vector<tuning::Samples> samples(steps.size());
   Status status;
   for (std::size_t chunk = 0; chunk < chunks && status.ok(); ++chunk) {
+    const std::int64_t start_ns = monotonic_ns();
     status = predict();
-    for (std::size_t number = 0; number < steps.size(); ++number) {
-      samples[number].push_back(static_cast<double>(durations_ns[number]) / 1e3);
+    tuning::TimedChunk timed{{start_ns, monotonic_ns()}};
+    for (const tuning::StepTime& time : times.steps) {
+      const TimeSpan& span = timed.steps.emplace_back(spans[time.step]);
+      samples[time.step].push_back(static_cast<double>(span.end_ns - span.start_ns) / 1e3);
+    }
+    if (chunk < kept) {
+      times.chunks.push_back(std::move(timed));
     }
   }
   executor.time_steps({});
   ACTUON_TRY(status);
 
-  tuning::StepTimes times;
-  for (std::size_t number = 0; number < steps.size(); ++number) {
-    if (steps[number].in_chunk) {
-      times.steps.push_back({number, tuning::typical(samples[number])});
-    }
+  for (tuning::StepTime& time : times.steps) {
+    time.microseconds = tuning::typical(samples[time.step]);
   }
   return times;
 }
 
 }  // namespace
 
+bool Profile::is_possible(const Session& session) {
+  return std::string_view(session.backend()) != "reference";
+}
+
 Result<Profile> Profile::take(const Session& session, const compiler::BundleContents& bundle,
-                              bool tf32, std::size_t chunks,
-                              const std::function<Status()>& predict) {
+                              bool tf32, std::size_t chunks, const std::function<Status()>& predict,
+                              std::size_t kept) {
   ACTUON_ASSIGN(std::vector<ListedStep> steps, list_steps(bundle));
   ACTUON_TRY(add_servers(session, steps));
   const bool on_gpu = std::string_view(session.backend()) == "cuda";
-  ACTUON_ASSIGN(const tuning::StepTimes times, on_gpu
-                                                   ? tuning::time_steps(session.model(), chunks)
-                                                   : time_on_host(session, steps, chunks, predict));
+  ACTUON_ASSIGN(tuning::StepTimes times, on_gpu
+                                             ? tuning::time_steps(session.model(), chunks, kept)
+                                             : time_on_host(session, steps, chunks, kept, predict));
   Profile profile;
+  profile.kept_chunks_ = std::move(times.chunks);
   profile.event_us_ = times.event_microseconds;
   profile.roofline_gpu_ = on_gpu ? gpu_like(times.target) : nullptr;
   for (const tuning::StepTime& time : times.steps) {
-    profile.rows_.push_back({steps[time.step], time.microseconds});
+    profile.rows_.push_back({steps[time.step], time.step, time.microseconds});
   }
   if (profile.roofline_gpu_ != nullptr) {
     const Roofline roofline(*profile.roofline_gpu_, bundle, tf32);
@@ -85,7 +100,7 @@ void Profile::print() const {
   }
   std::printf("\n%-12s %-11s %10s %6s %11s %9s %9s %7s %9s %8s  %s\n", "step", "operator", "us",
               "share", "FLOPs", "bytes", "GFLOP/s", "GB/s", "floor us", "of peak", "served by");
-  for (const auto& [listed, microseconds, floor] : rows_) {
+  for (const auto& [listed, number, microseconds, floor] : rows_) {
     const Cost cost = cost_of(listed.step);
     const std::string step = listed.method + (" " + std::to_string(listed.index));
     const double per_ns = microseconds > 0 ? 1e-3 / microseconds : 0;
@@ -104,7 +119,7 @@ void Profile::print() const {
 
 Json Profile::json() const {
   std::vector<Json> steps;
-  for (const auto& [listed, microseconds, floor] : rows_) {
+  for (const auto& [listed, number, microseconds, floor] : rows_) {
     Json& step = steps.emplace_back(json_of(listed));
     const double floor_us = floor ? floor->work_us() : std::nan("");
     step.set("time_us", microseconds);

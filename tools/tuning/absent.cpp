@@ -11,7 +11,7 @@ Status refusal() {
 
 }  // namespace
 
-Result<StepTimes> time_steps(const actuon_model*, std::size_t) {
+Result<StepTimes> time_steps(const actuon_model*, std::size_t, std::size_t) {
   return refusal();
 }
 

@@ -1,13 +1,27 @@
 #include "tools/tuning/timing.h"
 
+#include <cmath>
+
 #include "backends/cuda/graph.h"
+#include "platform/clock.h"
 #include "tools/tuning/statistics.h"
 #include "tools/tuning/timeline.h"
 
 namespace actuon::tuning {
 namespace {
 
-Status time_each_step(Rig& rig, std::size_t launches, StepTimes& times) {
+/// Each step's closing event opens the next, so their times add up to the events' own.
+TimedChunk lay_end_to_end(TimeSpan whole, std::span<const double> microseconds) {
+  TimedChunk chunk{whole};
+  std::int64_t now_ns = whole.start_ns;
+  for (const double duration : microseconds) {
+    chunk.steps.push_back({now_ns, now_ns + std::llround(duration * 1e3)});
+    now_ns = chunk.steps.back().end_ns;
+  }
+  return chunk;
+}
+
+Status time_each_step(Rig& rig, std::size_t launches, std::size_t kept, StepTimes& times) {
   const Lineup lineup = chosen_lineup(rig, methods_of_chunk(rig.bundle().schedule));
   std::vector<Window> windows;
   windows.reserve(lineup.size() + 1);
@@ -20,7 +34,12 @@ Status time_each_step(Rig& rig, std::size_t launches, StepTimes& times) {
 
   std::vector<Samples> samples(windows.size());
   for (std::size_t launch = 0; launch < launches; ++launch) {
+    const std::int64_t start_ns = monotonic_ns();
     ACTUON_ASSIGN(const std::vector<double> microseconds, timeline.run());
+    if (launch < kept) {
+      times.chunks.push_back(
+          lay_end_to_end({start_ns, monotonic_ns()}, std::span(microseconds).first(lineup.size())));
+    }
     for (std::size_t index = 0; index < samples.size(); ++index) {
       samples[index].push_back(microseconds[index]);
     }
@@ -84,11 +103,11 @@ Status time_each_chunk(Rig& rig, Samples& samples) {
 
 }  // namespace
 
-Result<StepTimes> time_steps(const actuon_model* model, std::size_t launches) {
+Result<StepTimes> time_steps(const actuon_model* model, std::size_t launches, std::size_t kept) {
   StepTimes times;
   ACTUON_TRY(Rig::with(model, [&](Rig& rig) {
     times.target = rig.device().target();
-    return time_each_step(rig, launches, times);
+    return time_each_step(rig, launches, kept, times);
   }));
   return times;
 }

@@ -9,6 +9,7 @@
 
 #include "actuon.h"
 #include "backends/cuda/problem.h"
+#include "core/runtime/backend.h"
 #include "platform/status.h"
 
 namespace actuon::tuning {
@@ -18,17 +19,27 @@ struct StepTime {
   double microseconds = 0;
 };
 
+/// When one chunk and its steps ran.
+struct TimedChunk {
+  TimeSpan whole;
+  std::vector<TimeSpan> steps;  ///< One for each of `StepTimes::steps`.
+};
+
 struct StepTimes {
   std::vector<StepTime> steps;  ///< Those of a tick that computes a chunk, in order.
   /// Between two events with nothing between them. Each step's time includes about this much.
   double event_microseconds = 0;
   cuda::Target target;
+  std::vector<TimedChunk> chunks;
 };
 
 /// Each step's typical time over `launches` chunks, in place in its method, so with the caches as
 /// the earlier steps leave them. An event follows each step, so no two overlap or run side by side,
 /// and the sum may exceed the chunk's time.
-Result<StepTimes> time_steps(const actuon_model* model, std::size_t launches);
+///
+/// The first `kept` launches are also given one by one. Events tell only the time between them, so
+/// a launch's first event is put where the host began to launch.
+Result<StepTimes> time_steps(const actuon_model* model, std::size_t launches, std::size_t kept = 0);
 
 /// The typical microseconds of a chunk's graphs as a policy builds them, copies included.
 Result<double> time_chunk(const actuon_model* model, std::size_t launches);

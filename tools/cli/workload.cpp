@@ -1,0 +1,52 @@
+#include "tools/cli/workload.h"
+
+#include <algorithm>
+#include <random>
+
+#include "platform/clock.h"
+
+namespace actuon::cli {
+namespace {
+
+constexpr std::uint64_t kMaxWarmUpChunks = 10;
+
+/// A processor draws less power on blank frames, and so may run them faster than real ones.
+void fill_images_with_noise(std::span<const actuon_feature> inputs, Observation& observation) {
+  std::minstd_rand random;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index].kind == ACTUON_IMAGE) {
+      for (std::byte& value : observation.bytes(index)) {
+        value = static_cast<std::byte>(random() >> 8);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Workload::Workload(const Session& session)
+    : session_(session),
+      observation_(session.inputs()),
+      chunk_(session.info().chunk_length * session.info().joint_count) {
+  fill_images_with_noise(session.inputs(), observation_);
+}
+
+Status Workload::predict() {
+  return call(actuon_predict_chunk, session_.policy(), observation_.view(), nullptr, chunk_.data(),
+              chunk_.size());
+}
+
+Result<Latency> Workload::time_chunks(std::uint64_t iterations) {
+  for (std::uint64_t left = std::min(iterations, kMaxWarmUpChunks); left > 0; --left) {
+    ACTUON_TRY(predict());
+  }
+  std::vector<std::int64_t> durations_ns(iterations);
+  for (std::int64_t& duration_ns : durations_ns) {
+    const std::int64_t start_ns = monotonic_ns();
+    ACTUON_TRY(predict());
+    duration_ns = monotonic_ns() - start_ns;
+  }
+  return summarise(std::move(durations_ns));
+}
+
+}  // namespace actuon::cli
