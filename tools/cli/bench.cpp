@@ -5,6 +5,7 @@
 #include "platform/clock.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/figures.h"
+#include "tools/cli/origins.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/real_time.h"
@@ -26,16 +27,6 @@ Result<Profile> take_profile(const Session& session, const compiler::BundleConte
   return Profile::take(
       session, bundle, invocation.settings.cuda.tf32, options.profile ? chunks : traced,
       [&] { return workload.predict(); }, traced);
-}
-
-Status write_trace(const std::string& path, const Session& session,
-                   const compiler::BundleFile& file, const Profile& profile) {
-  std::optional<compiler::Provenance> provenance;
-  if (!file.contents.provenance.empty()) {
-    ACTUON_ASSIGN(provenance,
-                  compiler::decode_provenance(file.contents.provenance, session.info().step_count));
-  }
-  return replace_file(path, trace_of(session, profile, provenance));
 }
 
 }  // namespace
@@ -62,10 +53,11 @@ Status bench(const Invocation& invocation, const BenchOptions& options) {
     if (file->content_id != session.info().content_id) {
       return {Code::Io, "%s was replaced while it ran", invocation.bundle.c_str()};
     }
+    ACTUON_TRY(read_provenance(invocation, *file));
     ACTUON_ASSIGN(profile, take_profile(session, file->contents, invocation, options, workload));
   }
   if (traces) {
-    ACTUON_TRY(write_trace(options.trace, session, *file, *profile));
+    ACTUON_TRY(replace_file(options.trace, trace_of(session, *profile)));
   }
 
   if (invocation.json) {

@@ -182,7 +182,8 @@ class CommandLine {
         add_command("inspect", "Print a bundle's signature, memory and cost",
                     "actuon inspect policy.actuon --backend cuda --steps",
                     [this](const Invocation& call) { return inspect(call, inspect_); });
-    command.add_flag("--steps", inspect_.steps, "List every step, and who serves it");
+    command.add_flag("--steps", inspect_.steps, "List every step, its source, and who serves it");
+    add_provenance(command);
     add_device(command, inspect_.device, "Give the memory and the roofline floor on one of ");
   }
 
@@ -209,6 +210,7 @@ class CommandLine {
     command.add_flag("--profile", bench_.profile, "Also time each step, beside its roofline");
     add_path(command, "--trace", bench_.trace,
              "Write the chunks and their steps as a Perfetto trace");
+    add_provenance(command);
     add_task(command, kAnyTaskHelp);
   }
 
@@ -221,6 +223,7 @@ class CommandLine {
     add_number(command, "--iterations", report_.iterations, 0, kMaxTuningIterations,
                "Chunks to time (default 20); with 0 nothing is run");
     add_device(command, report_.device, "Give the roofline floor on one of ");
+    add_provenance(command);
     add_task(command, kAnyTaskHelp);
   }
 
@@ -259,6 +262,11 @@ class CommandLine {
   void add_task(CLI::App& command, const char* description) {
     const auto keep = [this](const std::string& task) { invocation_.task = task; };
     command.add_option_function<std::string>("--task", keep, description)->type_name("TEXT");
+  }
+
+  void add_provenance(CLI::App& command) {
+    add_path(command, "--provenance", invocation_.provenance,
+             "The side file of a stripped bundle (default: BUNDLE.provenance)");
   }
 
   void add_recorder(CLI::App& command) {

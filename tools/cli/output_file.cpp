@@ -51,7 +51,8 @@ Status check_replaceable(const std::string& path) {
 
 Status check_output(const char* flag, const std::string& path, const Invocation& invocation) {
   for (const std::string& input :
-       {invocation.bundle, invocation.settings_path, invocation.settings.cuda.plan,
+       {invocation.bundle, invocation.bundle + ".provenance", invocation.provenance,
+        invocation.settings_path, invocation.settings.cuda.plan,
         invocation.settings.recorder.path}) {
     if (same_file(input, path)) {
       return invalid_argument("%s would replace %s", flag, input.c_str());

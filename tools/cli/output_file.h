@@ -13,8 +13,8 @@ namespace actuon::cli {
 /// but a regular file.
 Status check_replaceable(const std::string& path);
 
-/// Likewise for the value of `flag`, which must not be the bundle, the settings, the plan or the
-/// recording either.
+/// Likewise for the value of `flag`, which must not be the bundle, its provenance, the settings,
+/// the plan or the recording either.
 Status check_output(const char* flag, const std::string& path, const Invocation& invocation);
 
 /// Writes under a temporary name beside `path`, syncs, renames, and syncs the folder.

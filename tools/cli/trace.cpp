@@ -5,7 +5,8 @@
 #include <cstdio>
 
 #include "core/program/schema.h"
-#include "tools/cli/place.h"
+#include "tools/cli/charge.h"
+#include "tools/cli/origins.h"
 
 namespace actuon::cli {
 namespace {
@@ -41,8 +42,7 @@ std::string slice(unsigned track, const std::string& name, const char* category,
   return event.text();
 }
 
-std::string slice_of_step(unsigned track, const Profile::Row& row,
-                          const std::optional<compiler::Provenance>& provenance) {
+std::string slice_of_step(unsigned track, const Profile::Row& row) {
   const Step& step = row.listed.step;
   std::string name = name_of(step.op);
   Json arguments;
@@ -56,15 +56,13 @@ std::string slice_of_step(unsigned track, const Profile::Row& row,
   if (!row.listed.served_by.empty()) {
     arguments.set("served_by", row.listed.served_by);
   }
-  const Place place =
-      provenance ? place_of(step, provenance->steps[row.number], *provenance) : Place();
-  if (!place.module.empty()) {
-    arguments.set("module", place.module);
-    name += " " + place.module;
+  const Charge charge = charge_of(row.listed);
+  if (!charge.module.empty()) {
+    arguments.set("module", charge.module);
+    name += " " + charge.module;
   }
-  if (place.source && !provenance->sources[*place.source].file.empty()) {
-    const compiler::Source& source = provenance->sources[*place.source];
-    arguments.set("source", source.file + ":" + std::to_string(source.line));
+  if (charge.source && !row.listed.sources[*charge.source].file.empty()) {
+    arguments.set("source", place_of(row.listed.sources[*charge.source]));
   }
   return slice(track, name, "step", arguments);
 }
@@ -87,8 +85,7 @@ std::uint64_t most_traced_chunks(const compiler::BundleContents& bundle) {
   return std::max<std::uint64_t>(kMostSlices / (cost_of_chunk(bundle).steps + 1), 1);
 }
 
-std::string trace_of(const Session& session, const Profile& profile,
-                     const std::optional<compiler::Provenance>& provenance) {
+std::string trace_of(const Session& session, const Profile& profile) {
   const actuon_model_info& info = session.info();
   const bool on_gpu = std::string_view(session.backend()) == "cuda";
   const std::int64_t origin_ns = profile.kept_chunks().front().whole.start_ns;
@@ -108,7 +105,7 @@ std::string trace_of(const Session& session, const Profile& profile,
 
   std::vector<std::string> steps;
   for (const Profile::Row& row : profile.rows()) {
-    steps.push_back(slice_of_step(on_gpu ? kDeviceTrack : kHostTrack, row, provenance));
+    steps.push_back(slice_of_step(on_gpu ? kDeviceTrack : kHostTrack, row));
   }
   std::size_t number = 0;
   for (const tuning::TimedChunk& chunk : profile.kept_chunks()) {

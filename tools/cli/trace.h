@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "tools/cli/profile.h"
-#include "tools/compiler/provenance.h"
 
 namespace actuon::cli {
 
@@ -14,7 +12,6 @@ namespace actuon::cli {
 std::uint64_t most_traced_chunks(const compiler::BundleContents& bundle);
 
 /// Of the chunks that `profile` kept, which are at least one.
-std::string trace_of(const Session& session, const Profile& profile,
-                     const std::optional<compiler::Provenance>& provenance);
+std::string trace_of(const Session& session, const Profile& profile);
 
 }  // namespace actuon::cli

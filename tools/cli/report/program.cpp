@@ -1,25 +1,13 @@
 #include "tools/cli/report/program.h"
 
 #include "core/program/schema.h"
-#include "tools/cli/place.h"
+#include "tools/cli/charge.h"
 
 namespace actuon::cli {
 namespace {
 
 std::vector<std::int64_t> widened(std::span<const compiler::SourceId> ids) {
   return {ids.begin(), ids.end()};
-}
-
-const char* name_of_fate(compiler::Fate fate) {
-  switch (fate) {
-    case compiler::Fate::Folded:
-      return "folded";
-    case compiler::Fate::Dead:
-      return "dead";
-    case compiler::Fate::Step:
-      break;
-  }
-  return "step";
 }
 
 Json json_of_node(const compiler::Source& source) {
@@ -64,11 +52,12 @@ Json json_of_step(const ListedStep& listed) {
   return json;
 }
 
-void add_origin(Json& json, const Step& step, const compiler::Origin& origin,
-                const compiler::Provenance& provenance) {
-  const Place place = place_of(step, origin, provenance);
-  json.set("module", place.module);
-  json.set("chiefNode", place.source);
+void add_origin(Json& json, const ListedStep& listed, const compiler::Origin& origin) {
+  const Charge charge = charge_of(listed);
+  json.set("module", charge.module);
+  if (charge.source) {
+    json.set("chiefNode", origin.sources[*charge.source]);
+  }
   json.set("nodes", widened(origin.sources));
   json.set("passes", origin.passes);
 }
@@ -93,17 +82,16 @@ void add_captured_graph(Json& json, const compiler::Provenance& provenance) {
 }
 
 void add_steps(Json& json, std::span<const ListedStep> steps,
-               const std::optional<compiler::Provenance>& provenance,
-               const std::optional<Profile>& profile, const std::optional<Roofline>& roofline) {
+               const compiler::Provenance& provenance, const std::optional<Profile>& profile,
+               const std::optional<Roofline>& roofline) {
   std::vector<Json> entries;
   for (std::size_t number = 0; number < steps.size(); ++number) {
-    const Step& step = steps[number].step;
     Json& entry = entries.emplace_back(json_of_step(steps[number]));
-    if (provenance) {
-      add_origin(entry, step, provenance->steps[number], *provenance);
+    if (!provenance.steps.empty()) {
+      add_origin(entry, steps[number], provenance.steps[number]);
     }
     if (roofline) {
-      const StepFloor floor = roofline->of(step);
+      const StepFloor floor = roofline->of(steps[number].step);
       entry.set("floorUs", floor.work_us());
       entry.set("bound", floor.bound());
     }

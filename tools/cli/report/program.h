@@ -13,9 +13,9 @@ namespace actuon::cli {
 /// Sets `nodes` and `excerpts`.
 void add_captured_graph(Json& json, const compiler::Provenance& provenance);
 
-/// Sets `steps`, with what each of the three optional arguments knows of them.
+/// Sets `steps`, with what the last three arguments know of them. Any may be empty.
 void add_steps(Json& json, std::span<const ListedStep> steps,
-               const std::optional<compiler::Provenance>& provenance,
-               const std::optional<Profile>& profile, const std::optional<Roofline>& roofline);
+               const compiler::Provenance& provenance, const std::optional<Profile>& profile,
+               const std::optional<Roofline>& roofline);
 
 }  // namespace actuon::cli

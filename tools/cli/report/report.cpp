@@ -4,6 +4,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/figures.h"
+#include "tools/cli/origins.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/report/actions.h"
 #include "tools/cli/report/memory.h"
@@ -113,8 +114,7 @@ Status add_roofline(Json& json, const Roofline& roofline, const Gpu* timed) {
 }
 
 Status add_program(Json& json, const Invocation& invocation, const ReportOptions& options,
-                   const compiler::BundleContents& bundle,
-                   const std::optional<compiler::Provenance>& provenance, const Trial& trial) {
+                   const compiler::BundleContents& bundle, const Trial& trial) {
   ACTUON_ASSIGN(std::vector<ListedStep> steps, list_steps(bundle));
   if (trial.session) {
     ACTUON_TRY(add_servers(*trial.session, steps));
@@ -125,9 +125,8 @@ Status add_program(Json& json, const Invocation& invocation, const ReportOptions
     ACTUON_TRY(
         add_roofline(json, roofline.emplace(*gpu, bundle, invocation.settings.cuda.tf32), timed));
   }
-  if (provenance) {
-    add_captured_graph(json, *provenance);
-  }
+  ACTUON_ASSIGN(const compiler::Provenance provenance, provenance_of(bundle));
+  add_captured_graph(json, provenance);
   add_steps(json, steps, provenance, trial.profile, roofline);
   return ok();
 }
@@ -166,13 +165,9 @@ void print_json(const ReportOptions& options, const compiler::BundleFile& file,
 
 Status report(const Invocation& invocation, const ReportOptions& options) {
   ACTUON_TRY(check_output("--output", options.output, invocation));
-  ACTUON_ASSIGN(const compiler::BundleFile file, compiler::read_bundle(invocation.bundle));
+  ACTUON_ASSIGN(compiler::BundleFile file, compiler::read_bundle(invocation.bundle));
+  ACTUON_TRY(read_provenance(invocation, file));
   const compiler::BundleContents& bundle = file.contents;
-  std::optional<compiler::Provenance> provenance;
-  if (!bundle.provenance.empty()) {
-    ACTUON_ASSIGN(const auto listed, list_steps(bundle));
-    ACTUON_ASSIGN(provenance, compiler::decode_provenance(bundle.provenance, listed.size()));
-  }
   const actuon_options opening = options_of(invocation.settings);
 
   Json json;
@@ -187,7 +182,7 @@ Status report(const Invocation& invocation, const ReportOptions& options) {
         run_trial(trial, with_backend(invocation, opening.backend), file, options.iterations));
     add_trial(json, trial, options.iterations);
   }
-  ACTUON_TRY(add_program(json, invocation, options, bundle, provenance, trial));
+  ACTUON_TRY(add_program(json, invocation, options, bundle, trial));
   ACTUON_TRY(add_memory_plan(json, invocation, opening, bundle, trial));
   add_actions(json, bundle, trial.answers.value_or(Answers()));
   ACTUON_TRY(replace_file(options.output, page_with(json.text())));

@@ -1,8 +1,7 @@
 // The report's data, with the links between its parts. Names are keys only of Maps.
 
 const data = JSON.parse(byId("data").textContent);
-const { steps, run, roofline } = data;
-const nodes = data.nodes ?? [];
+const { steps, nodes, run, roofline } = data;
 
 const sum = (items, valueOf) => items.reduce((total, item) => total + (valueOf(item) ?? 0), 0);
 const most = (items, valueOf) => items.reduce((top, item) => Math.max(top, valueOf(item) ?? 0), 0);
@@ -57,7 +56,7 @@ const sourceRows = (() => {
     node.sourceLine = lineAt(node.file, node.line);
     node.sourceLine.nodes.push(node);
   }
-  for (const { file, firstLine, text } of data.excerpts ?? []) {
+  for (const { file, firstLine, text } of data.excerpts) {
     text.replace(/\n$/, "").split("\n").forEach((line, index) => (lineAt(file, firstLine + index).text = line));
   }
   for (const step of chunkSteps) {

@@ -23,7 +23,7 @@ function fillHeader() {
 
 function fillNotices() {
   const lacking = [
-    !data.excerpts?.length && "source text",
+    data.excerpts.length === 0 && "source text",
     !nodes.some((node) => node.operands.length > 0 || node.result) && "operands or result types",
   ].filter(Boolean);
   const notices = [
@@ -33,8 +33,8 @@ function fillNotices() {
     isVirtual && `${run.device} is a simulator. Its pseudo-times count instructions, and say nothing about a GPU's speed.`,
     !run && `Nothing was run, so there are no times and none of Actuon's actions. Steps are weighed by ${cost.label}.`,
     run && !isTimed && !run.timingFault && `The ${run.backend} backend cannot time its steps, so they are weighed by ${cost.label}.`,
-    !data.nodes && "The bundle has no provenance, so there is no source, captured graph or module to show.",
-    data.nodes && lacking.length > 0 && `The bundle holds no ${lacking.join(", ")}. Export it again to add them.`,
+    nodes.length === 0 && "The bundle has no provenance, so there is no source, captured graph or module to show. If it was stripped, give its side file with --provenance.",
+    nodes.length > 0 && lacking.length > 0 && `The bundle holds no ${lacking.join(", ")}. Export it again to add them.`,
   ];
   byId("notices").append(...notices.filter(Boolean).map((text) => element("p", "notice", text)));
 }

@@ -1,8 +1,7 @@
-#include "tools/cli/place.h"
+#include "tools/cli/charge.h"
 
 #include <algorithm>
 #include <string_view>
-#include <vector>
 
 #include "core/program/schema.h"
 
@@ -36,29 +35,27 @@ std::string_view module_around(std::string_view left, std::string_view right) {
 
 }  // namespace
 
-Place place_of(const Step& step, const compiler::Origin& origin,
-               const compiler::Provenance& provenance) {
-  std::vector<compiler::SourceId> chief;
-  std::ranges::copy_if(origin.sources, std::back_inserter(chief), [&](compiler::SourceId id) {
-    return is_work_of(name_of(step.op), provenance.sources[id].operation);
-  });
-  if (chief.empty()) {
-    chief = origin.sources;
-  }
-
-  Place place;
+Charge charge_of(const ListedStep& listed) {
+  const auto is_work = [&](const compiler::Source& source) {
+    return is_work_of(name_of(listed.step.op), source.operation);
+  };
+  const bool has_main_work = std::ranges::any_of(listed.sources, is_work);
+  Charge charge;
   std::optional<std::string_view> module;
-  for (const compiler::SourceId id : chief) {
-    const compiler::Source& source = provenance.sources[id];
+  for (std::size_t index = 0; index < listed.sources.size(); ++index) {
+    const compiler::Source& source = listed.sources[index];
+    if (has_main_work && !is_work(source)) {
+      continue;
+    }
     if (!source.module.empty()) {
       module = module_around(module.value_or(source.module), source.module);
     }
-    if (!place.source || (provenance.sources[*place.source].file.empty() && !source.file.empty())) {
-      place.source = id;
+    if (!charge.source || (listed.sources[*charge.source].file.empty() && !source.file.empty())) {
+      charge.source = index;
     }
   }
-  place.module = module.value_or("");
-  return place;
+  charge.module = module.value_or("");
+  return charge;
 }
 
 }  // namespace actuon::cli

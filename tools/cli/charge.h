@@ -4,20 +4,18 @@
 #include <optional>
 #include <string>
 
-#include "core/program/program.h"
-#include "tools/compiler/provenance.h"
+#include "tools/cli/steps.h"
 
 namespace actuon::cli {
 
-struct Place {
+struct Charge {
   /// The innermost that holds all the sources of the step's main work. Empty for the whole policy.
   std::string module;
-  std::optional<compiler::SourceId> source;  ///< The first of those, if the step has any.
+  std::optional<std::size_t> source;  ///< The first of those, as an index of the step's `sources`.
 };
 
 /// A convolution with a folded norm and a fused activation is the convolution's. A matmul that
 /// merges three projections belongs to the module around them.
-Place place_of(const Step& step, const compiler::Origin& origin,
-               const compiler::Provenance& provenance);
+Charge charge_of(const ListedStep& listed);
 
 }  // namespace actuon::cli
