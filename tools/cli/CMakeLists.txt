@@ -21,5 +21,4 @@ target_link_libraries(actuon_cli PRIVATE
 # These run once, and optimising the libraries in them would take most of this target's build time.
 set_source_files_properties(json.cpp main.cpp safetensors.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-target_sources(actuon_cli PRIVATE charge.cpp trace.cpp workload.cpp)
 add_subdirectory(report)

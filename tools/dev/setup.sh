@@ -86,6 +86,14 @@ install_clang_tools() {
   fail "clang-format and clang-tidy are needed, and could not be installed"
 }
 
+# The tests of `actuon report` drive this.
+install_browser() {
+  has chromium && has chromedriver && return
+  apt_install chromium chromium-driver || true
+  has chromium && has chromedriver && return
+  say "left out, since Chromium could not be installed: the report's tests in a browser"
+}
+
 # LeRobot needs Python 3.12, and the NumPy that it pins has no wheels after 3.13.
 suits_lerobot() {
   "$1" -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 12), (3, 13)])' 2>/dev/null

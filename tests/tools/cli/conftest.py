@@ -88,6 +88,14 @@ def tiny(build_folder, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def traced(build_folder, tmp_path_factory):
+    """The folder of the bundles that traced_bundles.cpp describes."""
+    folder = tmp_path_factory.mktemp("traced")
+    subprocess.run([build_folder / "bin/actuon_traced_bundles", folder], check=True)
+    return folder
+
+
 @pytest.fixture
 def episode():
     """Two and a half chunks of observations for the demo bundle."""

@@ -1,11 +1,13 @@
 // Writes bundles whose provenance is known into the folder that its argument names.
 #include <array>
 #include <cstdio>
+#include <fstream>
 #include <string>
 #include <vector>
 
 #include "tools/compiler/bundle_file.h"
 #include "tools/compiler/provenance.h"
+#include "tools/compiler/side_file.h"
 
 namespace actuon {
 namespace {
@@ -132,8 +134,19 @@ Provenance long_provenance(SourceId steps) {
   return provenance;
 }
 
+Status write_stripped(const std::string& path) {
+  ACTUON_TRY(write_chain(path, {3}));
+  ACTUON_ASSIGN(const std::vector<std::byte> bytes,
+                encode_side_file(compiler::SideKind::Provenance, path,
+                                 encode_provenance(small_provenance())));
+  std::ofstream file(path + ".provenance", std::ios::binary);
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush();
+  return file ? ok() : Status(Code::Io, "cannot write the side file of %s", path.c_str());
+}
+
 Status write_all(const std::string& folder) {
   ACTUON_TRY(write_chain(folder + "/small.actuon", {3, small_provenance()}));
+  ACTUON_TRY(write_stripped(folder + "/stripped.actuon"));
   ACTUON_TRY(write_chain(folder + "/bare.actuon", {3}));
   ACTUON_TRY(write_chain(folder + "/wrong.actuon", {.length = 3, .state = {1, 3}}));
   ACTUON_TRY(write_chain(folder + "/overflowing.actuon", {.length = 3, .state = {1, 3e38F}}));

@@ -21,7 +21,7 @@ const actionSeries = data.cases.flatMap(({ name, tolerance, calls }) => {
 });
 
 const jointName = (joint) => data.joints[joint].name || `joint ${joint}`;
-const valueText = (number) => (Number.isFinite(number) ? rounded(number, 7) : UNKNOWN);
+const valueText = (number) => (Number.isFinite(number) ? number.toPrecision(7) : UNKNOWN);
 const isAnswered = (series) => series.values.some((value) => value.error !== undefined);
 
 function jointChart(series, joint, values, chosenNow, onPick) {
@@ -81,8 +81,8 @@ function actionsView() {
 
   function fill(row, { position, joint, expected, actual, error }) {
     row.classList.toggle("bad", error > series.tolerance);
-    row.append(span("index", position), span("grow", jointName(joint)), span("word", valueText(expected)),
-      span("word", valueText(actual)), span("number", errorText(error)));
+    row.append(span("index", position), span("grow", jointName(joint)), span("value", valueText(expected)),
+      span("value", valueText(actual)), span("number", errorText(error)));
   }
   const list = new List({ label: "Values", fill, onPick(value) { chosen = value; redraw(); } });
   list.isSelected = (value) => value === chosen;
@@ -98,12 +98,12 @@ function actionsView() {
   const joints = pane("joints", "Actions", [menu], element("p", "remark", ...keys), body);
   const axis = span("index");
   const table = pane("values", "Values", [],
-    element("div", "columns", axis, span("grow", "joint"), span("word", "PyTorch"), span("word", "Actuon"), span("number", "error")), list.root);
+    element("div", "columns", axis, span("grow", "joint"), span("value", "PyTorch"), span("value", "Actuon"), span("number", "error")), list.root);
   table.status.textContent = "in robot units, the largest error first";
 
   function show() {
     series = actionSeries[menu.selectedIndex];
-    const found = series.values.filter(({ joint }) => state.words.every((word) => jointName(joint).toLowerCase().includes(word)));
+    const found = series.values.filter(({ joint }) => matches(data.joints[joint], () => jointName(joint)));
     const byJoint = new Map();
     for (const value of found) entryOf(byJoint, value.joint, () => []).push(value);
     found.sort((left, right) => right.error - left.error || 0);

@@ -16,7 +16,7 @@ function fillHeader() {
     figure(withPrefix(sum(chunkSteps, (step) => step.flops), "FLOP"), `in ${counted(chunkSteps.length, "step")}`),
     figure(withPrefix(host + pinned + device, "B"), "memory"),
     run && actionSeries.length > 0 &&
-      (run.testFault ? figure("✗ differ", "from PyTorch's actions", "bad") : figure(`✓ ${errorText(worst)}`, "from PyTorch's actions", "good")),
+      (run.testFault ? figure("✗ failed", "against PyTorch's actions", "bad") : figure(`✓ ${errorText(worst)}`, "from PyTorch's actions", "good")),
   ];
   byId("figures").append(...figures.filter(Boolean));
 }

@@ -4,9 +4,12 @@ const ROW_HEIGHT = 22;
 const SPARE_ROWS = 4;
 
 class List {
-  /** `fill(row, item)` gives a row its cells. `onPick(item)` hears clicks and arrow keys. */
-  constructor({ label, fill, onPick, onOpen, whenEmpty = "Nothing matches." }) {
-    Object.assign(this, { label, fill, onPick, onOpen, items: [], cursor: -1, wanted: -1 });
+  /**
+   * `fill(row, item)` gives a row its cells. `onPick(item)` hears clicks and arrow keys, and
+   * `onDraw(item)` the cursor's row or else the first in sight.
+   */
+  constructor({ label, fill, onPick, onOpen, onDraw, whenEmpty = "Nothing matches." }) {
+    Object.assign(this, { label, fill, onPick, onOpen, onDraw, items: [], cursor: -1, wanted: -1 });
     this.isSelected = (item) => item === state.selected;
     this.extent = element("div");
     this.empty = element("p", "remark", whenEmpty);
@@ -58,6 +61,12 @@ class List {
     const shown = this.items.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2 * SPARE_ROWS);
     this.root.removeAttribute("aria-activedescendant");
     this.extent.replaceChildren(...shown.map((item, index) => this.rowOf(item, first + index)));
+    this.onDraw?.(this.items[Math.max(this.cursorInSight(), Math.floor(this.root.scrollTop / ROW_HEIGHT))]);
+  }
+
+  /** The cursor's row, or -1 if it is below those in sight. */
+  cursorInSight() {
+    return this.cursor * ROW_HEIGHT < this.root.scrollTop + this.root.clientHeight ? this.cursor : -1;
   }
 
   rowOf(item, index) {
@@ -114,8 +123,8 @@ class List {
  * One of the three panes whose rows are linked. `itemsNow()` gives those that match the search, and
  * `firstLinkOf(step)` the row to scroll to when a step is selected.
  */
-function linkedPane({ id, title, noun, columns, itemsNow, firstLinkOf, fill, whenEmpty }) {
-  const list = new List({ label: title, fill, whenEmpty, onPick: (item) => select(item, list) });
+function linkedPane({ id, title, noun, columns, itemsNow, firstLinkOf, ...listOptions }) {
+  const list = new List({ ...listOptions, label: title, onPick: (item) => select(item, list) });
   const { root, status } = pane(id, title, [], element("div", "columns", ...columns), list.root);
   let isFiltered = false;
 

@@ -1,5 +1,7 @@
 // Rate against arithmetic intensity, for the groups that the table of modules shows.
 
+const MOST_DOT_LABELS = 16;
+
 /** The ways to draw it that the data allows. Each gives a group's microseconds, and the roofs. */
 function rooflineModes() {
   const dataSheet = roofline && [
@@ -27,6 +29,25 @@ function rooflineModes() {
     });
   }
   return modes;
+}
+
+/** Names each dot that has room beside or below it. */
+function labelLargest(chart, dots) {
+  const taken = [...dots];
+  const overlap = (one, other) =>
+    one.x < other.x + other.width && other.x < one.x + one.width && one.y < other.y + other.height && other.y < one.y + one.height;
+  for (const dot of dots) {
+    const text = dot.item.name.split(".").slice(-2).join(".").slice(-28);
+    const [width, height] = [chart.context.measureText(text).width, 12];
+    const middle = dot.y + (dot.height - height) / 2;
+    const places = [[dot.x + dot.width + 3, middle], [dot.x - width - 3, middle], [dot.x, dot.y + dot.height + 1]];
+    const place = places
+      .map(([x, y]) => ({ x, y, width, height }))
+      .find((box) => box.x > 56 && box.x + width < chart.width && !taken.some((other) => overlap(box, other)));
+    if (!place) continue;
+    taken.push(place);
+    chart.text("text", text, place.x, place.y + height / 2);
+  }
 }
 
 /** `groupsNow()` gives groups that share no step. */
@@ -88,6 +109,8 @@ function rooflinePane(groupsNow, onPick) {
     for (const group of groups) drawDot(group, mode.dots);
     chart.context.globalAlpha = 0.9;
     for (const group of groups.filter((group) => state.linked.has(group.steps[0]))) drawDot(group, "accent");
+    chart.context.globalAlpha = 1;
+    labelLargest(chart, chart.marks.slice(0, Math.min(groups.length, MOST_DOT_LABELS)));
   }
 
   function describe(group) {

@@ -30,13 +30,15 @@ function sourcePane() {
   /** Halves the indentation, since the pane is narrow. */
   const narrowed = (text) => text.replace(/^ +/, (spaces) => spaces.slice(spaces.length >> 1));
 
+  const fileInSight = tailCell("grow", "");
   return linkedPane({
     id: "source",
     title: "Source",
     noun: "line",
-    columns: [span("index", "line"), span("grow"), span("number", cost.label)],
+    columns: [span("index", "line"), fileInSight, span("number", cost.label)],
     whenEmpty: lines.length > 0 ? undefined : "The bundle names no source lines.",
     firstLinkOf: (step) => step.chiefNode?.sourceLine,
+    onDraw: (item) => (fileInSight.firstChild.textContent = (item?.file ?? item)?.name ?? ""),
     itemsNow,
     fill,
   });

@@ -12,10 +12,11 @@ function stepsPane() {
     row.append(span("shape faint", shapeOf(step.output)), barCell(cost.text(cost.of(step)), cost.of(step) / largest));
   }
 
-  const [number, weight] = choice([["#", steps, "index"], [`${cost.label} ▾`, byCost, "number"]], (order) => {
+  const [number, weight] = choice([["#", steps, "index"], [cost.label, byCost, "number"]], (order) => {
     ordered = order;
     made.refill();
   });
+  weight.title = "Sort, the largest first";
   const made = linkedPane({
     id: "steps",
     title: "Steps",

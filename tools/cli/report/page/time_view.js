@@ -25,7 +25,8 @@ function groupSteps(items, pathOf, separator) {
     const nested = new Set(children.flatMap((child) => child.steps));
     if (children.length > 0 && nested.size < group.steps.length) {
       const own = group.steps.filter((step) => !nested.has(step));
-      children.push({ ...makeGroup("(its own steps)", `${group.name} (its own steps)`, group), steps: own });
+      const [label, name] = group === root ? ["(no module)", "(no module)"] : ["(its own steps)", `${group.name} (its own steps)`];
+      children.push({ ...makeGroup(label, name, group), steps: own });
     }
     for (const key of ["us", "floorUs", "flops", "bytes"]) group[key] = sum(group.steps, (step) => step[key]);
     for (const child of children) finish(Object.assign(child, { parent: group }), depth + 1);
