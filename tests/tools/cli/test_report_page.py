@@ -146,7 +146,7 @@ def test_a_floor_is_marked_as_a_model_and_not_compared_with_a_cpus_time(show):
 
 def test_the_virtual_gpus_times_do_not_pass_for_a_gpus(show, actuon_on_vgpu):
     page = show("small.actuon", "--backend", "cuda", program=actuon_on_vgpu, address="#time")
-    assert "Virtual H100 is a simulator" in page.text("#notices")
+    assert "Virtual H100 (sm_90) is a simulator" in page.text("#notices")
     assert "a chunk" not in page.text("#figures")
     columns = page.texts("#modules .columns .number")
     assert columns == ["steps", "pseudo-time", "share", "FLOPs", "bytes", "model floor"]

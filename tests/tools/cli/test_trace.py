@@ -94,7 +94,7 @@ def test_a_gpus_steps_have_a_track_under_its_name(actuon_on_vgpu, tiny, path):
     profile = actuon_on_vgpu.json("bench", tiny / "layers.actuon", *flags)["profile"]["steps"]
     trace = read(path)
     check_nesting(trace, len(profile))
-    assert track_names(trace) == {1: "host", 2: "Virtual H100"}
+    assert track_names(trace) == {1: "host", 2: "Virtual H100 (sm_90)"}
     for step, profiled in zip(slices(trace, "step"), 2 * profile, strict=True):
         assert (step["tid"], step["args"]["served_by"]) == (2, profiled["served_by"])
         assert float(step["dur"]) == pytest.approx(profiled["time_us"], abs=0.002)

@@ -38,7 +38,9 @@ class Chart {
 
   /** Of a variable of the style sheet. */
   colour(name) {
-    return entryOf(this.colours, name, () => getComputedStyle(this.root).getPropertyValue(`--${name}`));
+    return entryOf(this.colours, name, () =>
+      getComputedStyle(this.root).getPropertyValue(`--${name}`),
+    );
   }
 
   /** Makes a rectangle stand for `item`. Later marks lie on top. */
@@ -47,8 +49,13 @@ class Chart {
   }
 
   itemAt({ offsetX, offsetY }) {
-    const within = (slack) => ({ x, y, width, height }) =>
-      offsetX >= x - slack && offsetX <= x + width + slack && offsetY >= y - slack && offsetY <= y + height + slack;
+    const within =
+      (slack) =>
+      ({ x, y, width, height }) =>
+        offsetX >= x - slack &&
+        offsetX <= x + width + slack &&
+        offsetY >= y - slack &&
+        offsetY <= y + height + slack;
     return (this.marks.findLast(within(0)) ?? this.marks.findLast(within(2)))?.item;
   }
 
@@ -65,7 +72,11 @@ class Chart {
   }
 
   line(colour, points, { width = 1, dashed = false } = {}) {
-    Object.assign(this.context, { strokeStyle: this.colour(colour), lineWidth: width, lineJoin: "round" });
+    Object.assign(this.context, {
+      strokeStyle: this.colour(colour),
+      lineWidth: width,
+      lineJoin: "round",
+    });
     this.context.setLineDash(dashed ? [5, 4] : []);
     this.context.beginPath();
     for (const [x, y] of points) this.context.lineTo(x, y);
@@ -99,5 +110,8 @@ function roundTicks(low, high, wanted, least = 0) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const pitch = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.ceil(low / pitch);
-  return Array.from({ length: Math.floor(high / pitch) - first + 1 }, (_, index) => (first + index) * pitch);
+  return Array.from(
+    { length: Math.floor(high / pitch) - first + 1 },
+    (_, index) => (first + index) * pitch,
+  );
 }

@@ -12,7 +12,12 @@ function entryOf(map, key, make) {
   return map.get(key);
 }
 
-const buffers = data.memory.buffers.map((buffer, id) => ({ ...buffer, id, writers: [], readers: [] }));
+const buffers = data.memory.buffers.map((buffer, id) => ({
+  ...buffer,
+  id,
+  writers: [],
+  readers: [],
+}));
 
 nodes.forEach((node, id) => Object.assign(node, { kind: "node", id, steps: [], users: [] }));
 for (const node of nodes) {
@@ -38,7 +43,11 @@ const isVirtual = run?.device.startsWith("Virtual ") ?? false;
 
 /** What steps are weighed by: their time, or else their floor, or else their operations. */
 const cost = (() => {
-  const weigh = (label, key, text) => ({ label, text, of: (step) => (step.inChunk ? step[key] : undefined) });
+  const weigh = (label, key, text) => ({
+    label,
+    text,
+    of: (step) => (step.inChunk ? step[key] : undefined),
+  });
   if (isTimed) return weigh(isVirtual ? "pseudo-time" : "time", "us", duration);
   if (roofline) return weigh("model floor", "floorUs", duration);
   return weigh("FLOPs", "flops", withPrefix);
@@ -57,7 +66,10 @@ const sourceRows = (() => {
     node.sourceLine.nodes.push(node);
   }
   for (const { file, firstLine, text } of data.excerpts) {
-    text.replace(/\n$/, "").split("\n").forEach((line, index) => (lineAt(file, firstLine + index).text = line));
+    text
+      .replace(/\n$/, "")
+      .split("\n")
+      .forEach((line, index) => (lineAt(file, firstLine + index).text = line));
   }
   for (const step of chunkSteps) {
     const line = step.chiefNode?.sourceLine;
@@ -65,7 +77,9 @@ const sourceRows = (() => {
   }
   const rows = [...files.values()].flatMap((file) => {
     const lines = [...file.lines.values()].sort((left, right) => left.number - right.number);
-    lines.forEach((line, index) => (line.followsGap = index > 0 && lines[index - 1].number + 1 < line.number));
+    lines.forEach(
+      (line, index) => (line.followsGap = index > 0 && lines[index - 1].number + 1 < line.number),
+    );
     file.nodes = lines.flatMap((line) => line.nodes);
     file.cost = sum(lines, (line) => line.cost);
     return [file, ...lines];

@@ -20,8 +20,10 @@ function duration(microseconds) {
   if (!Number.isFinite(microseconds)) return UNKNOWN;
   if (microseconds >= 999500) return `${rounded(microseconds / 1e6)} s`;
   if (microseconds >= 999.5) return `${rounded(microseconds / 1e3)} ms`;
-  if (microseconds > 0 && microseconds < 1) return `${Number((microseconds * 1e3).toFixed(0)) || "<1"} ns`;
+  if (microseconds > 0 && microseconds < 1)
+    return `${Number((microseconds * 1e3).toFixed(0)) || "<1"} ns`;
   return `${rounded(microseconds)} µs`;
 }
 
-const errorText = (error) => (error === 0 ? "0" : Number.isFinite(error) ? error.toExponential(1) : UNKNOWN);
+const errorText = (error) =>
+  error === 0 ? "0" : Number.isFinite(error) ? error.toExponential(1) : UNKNOWN;

@@ -7,8 +7,17 @@ function graphPane() {
     const operation = node.operation.replace(/^aten\./, "").replace(/\.default$/, "");
     row.title = `${node.name} = ${node.operation}(${operands})\n${node.result}\n${node.module}`;
     row.classList.toggle("removed", node.fate !== "step");
-    row.append(span("grow", span("", node.name), span("faint", " = "), span("", operation), span("faint", operands && `(${operands})`)));
-    if (selected?.kind === "node" && selected.operands.includes(node)) row.append(span("tag flow", "operand"));
+    row.append(
+      span(
+        "grow",
+        span("", node.name),
+        span("faint", " = "),
+        span("", operation),
+        span("faint", operands && `(${operands})`),
+      ),
+    );
+    if (selected?.kind === "node" && selected.operands.includes(node))
+      row.append(span("tag flow", "operand"));
     if (node.operands.includes(selected)) row.append(span("tag flow", "user"));
     if (node.fate !== "step") row.append(span("tag", node.fate));
     row.append(span("faint", shapeOf(node.result)));

@@ -61,12 +61,16 @@ class List {
     const shown = this.items.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2 * SPARE_ROWS);
     this.root.removeAttribute("aria-activedescendant");
     this.extent.replaceChildren(...shown.map((item, index) => this.rowOf(item, first + index)));
-    this.onDraw?.(this.items[Math.max(this.cursorInSight(), Math.floor(this.root.scrollTop / ROW_HEIGHT))]);
+    this.onDraw?.(
+      this.items[Math.max(this.cursorInSight(), Math.floor(this.root.scrollTop / ROW_HEIGHT))],
+    );
   }
 
   /** The cursor's row, or -1 if it is below those in sight. */
   cursorInSight() {
-    return this.cursor * ROW_HEIGHT < this.root.scrollTop + this.root.clientHeight ? this.cursor : -1;
+    return this.cursor * ROW_HEIGHT < this.root.scrollTop + this.root.clientHeight
+      ? this.cursor
+      : -1;
   }
 
   rowOf(item, index) {
@@ -108,12 +112,19 @@ class List {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const page = Math.floor(this.root.clientHeight / ROW_HEIGHT) - 1;
     const moves = new Map([
-      ["ArrowDown", 1], ["j", 1], ["ArrowUp", -1], ["k", -1],
-      ["PageDown", page], ["PageUp", -page], ["End", Infinity], ["Home", -Infinity],
+      ["ArrowDown", 1],
+      ["j", 1],
+      ["ArrowUp", -1],
+      ["k", -1],
+      ["PageDown", page],
+      ["PageUp", -page],
+      ["End", Infinity],
+      ["Home", -Infinity],
     ]);
     if (moves.has(event.key)) this.pick(this.cursor + moves.get(event.key));
     else if (event.key === "n" || event.key === "N") this.visitLinked(event.key === "n" ? 1 : -1);
-    else if (event.key === "Enter" && this.items[this.cursor]) (this.onOpen ?? this.onPick)(this.items[this.cursor]);
+    else if (event.key === "Enter" && this.items[this.cursor])
+      (this.onOpen ?? this.onPick)(this.items[this.cursor]);
     else return;
     event.preventDefault();
   }
@@ -139,8 +150,14 @@ function linkedPane({ id, title, noun, columns, itemsNow, firstLinkOf, ...listOp
     const linked = rows.filter((item) => state.linked.has(item));
     status.textContent = `${state.selected ? `${count(linked.length)} linked of ` : ""}${counted(rows.length, noun)}`;
     if (cause === list) return;
-    const likeliest = [state.selected, state.selected?.kind === "step" && firstLinkOf(state.selected), linked[0]];
-    list.reveal(likeliest.map((item) => list.items.indexOf(item)).find((index) => index >= 0) ?? -1);
+    const likeliest = [
+      state.selected,
+      state.selected?.kind === "step" && firstLinkOf(state.selected),
+      linked[0],
+    ];
+    list.reveal(
+      likeliest.map((item) => list.items.indexOf(item)).find((index) => index >= 0) ?? -1,
+    );
   }
 
   onChange((what, cause) => what !== "theme" && update(what, cause));

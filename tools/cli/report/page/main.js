@@ -6,7 +6,12 @@ const views = new Map([
   ["memory", { title: "Memory", build: memoryView }],
   ["actions", { title: "Actions", build: actionsView }],
 ]);
-const addressable = new Map([["step", steps], ["node", nodes], ["line", sourceRows], ["file", sourceRows]]);
+const addressable = new Map([
+  ["step", steps],
+  ["node", nodes],
+  ["line", sourceRows],
+  ["file", sourceRows],
+]);
 let currentView = "steps";
 
 /** A view is built when it is first shown. */
@@ -15,7 +20,10 @@ function showView(name) {
   const shown = views.get(name);
   if (!shown.root) {
     Object.assign(shown, shown.build());
-    shown.root = Object.assign(element("div", "view", ...shown.parts), { id: `${name}-view`, role: "tabpanel" });
+    shown.root = Object.assign(element("div", "view", ...shown.parts), {
+      id: `${name}-view`,
+      role: "tabpanel",
+    });
     byId("views").append(shown.root);
   }
   for (const view of views.values()) {
@@ -35,7 +43,11 @@ function writeAddress() {
   clearTimeout(addressTimer);
   addressTimer = setTimeout(() => {
     const item = state.selected;
-    history.replaceState(null, "", `#${currentView}${addressable.has(item?.kind) ? `/${item.kind}/${item.id}` : ""}`);
+    history.replaceState(
+      null,
+      "",
+      `#${currentView}${addressable.has(item?.kind) ? `/${item.kind}/${item.id}` : ""}`,
+    );
   }, 150);
 }
 
@@ -87,7 +99,10 @@ prefersDark.onchange = () => setDark(prefersDark.matches);
 fillHeader();
 fillNotices();
 for (const [name, view] of views) {
-  view.tab = Object.assign(button("", view.title, () => showView(name)), { role: "tab" });
+  view.tab = Object.assign(
+    button("", view.title, () => showView(name)),
+    { role: "tab" },
+  );
   byId("tabs").append(view.tab);
 }
 byId("theme").onclick = () => setDark(document.documentElement.dataset.theme !== "dark");

@@ -40,10 +40,25 @@ function matches(item, textOf) {
 }
 
 const textOfNode = (node) =>
-  [node.name, node.operation, node.module, `${node.file}:${node.line}`, node.result, node.fate, node.removedBy].join(" ");
+  [
+    node.name,
+    node.operation,
+    node.module,
+    `${node.file}:${node.line}`,
+    node.result,
+    node.fate,
+    node.removedBy,
+  ].join(" ");
 
 const textOfStep = (step) =>
-  [`#${step.id}`, step.method, step.operator, step.output, step.servedBy, ...step.passes,
-   ...step.nodes.map(textOfNode)].join(" ");
+  [
+    `#${step.id}`,
+    step.method,
+    step.operator,
+    step.output,
+    step.servedBy,
+    ...step.passes,
+    ...step.nodes.map(textOfNode),
+  ].join(" ");
 
 const stepMatches = (step) => matches(step, textOfStep);

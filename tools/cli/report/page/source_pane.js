@@ -15,14 +15,20 @@ function sourcePane() {
     if (item.kind === "file") {
       row.classList.add("file");
       row.title = item.name;
-      row.append(tailCell("grow", item.name), span("number", item.cost ? cost.text(item.cost) : ""));
+      row.append(
+        tailCell("grow", item.name),
+        span("number", item.cost ? cost.text(item.cost) : ""),
+      );
       return;
     }
     row.classList.toggle("context", item.nodes.length === 0);
     row.classList.toggle("gap", item.followsGap);
     row.title = `${placeOf(item)}\n${item.text?.trim() ?? ""}`;
     const operations = () => [...new Set(item.nodes.map((node) => node.operation))].join(", ");
-    const text = item.text === undefined ? span("grow faint", operations()) : span("grow code", narrowed(item.text));
+    const text =
+      item.text === undefined
+        ? span("grow faint", operations())
+        : span("grow code", narrowed(item.text));
     row.append(span("index", item.number), text);
     if (item.cost !== undefined) row.append(barCell(cost.text(item.cost), item.cost / largest));
   }

@@ -9,19 +9,34 @@ function stepsPane() {
     row.title = `${titleOf(step)}\n${step.inputs.join(", ")} → ${step.output}`;
     row.append(span("index", step.id), span("word", step.operator), tailCell("grow", step.module));
     if (!step.inChunk) row.append(span("tag", step.method));
-    row.append(span("shape faint", shapeOf(step.output)), barCell(cost.text(cost.of(step)), cost.of(step) / largest));
+    row.append(
+      span("shape faint", shapeOf(step.output)),
+      barCell(cost.text(cost.of(step)), cost.of(step) / largest),
+    );
   }
 
-  const [number, weight] = choice([["#", steps, "index"], [cost.label, byCost, "number"]], (order) => {
-    ordered = order;
-    made.refill();
-  });
+  const [number, weight] = choice(
+    [
+      ["#", steps, "index"],
+      [cost.label, byCost, "number"],
+    ],
+    (order) => {
+      ordered = order;
+      made.refill();
+    },
+  );
   weight.title = "Sort, the largest first";
   const made = linkedPane({
     id: "steps",
     title: "Steps",
     noun: "step",
-    columns: [number, span("word", "operator"), span("grow", "module"), span("shape", "output"), weight],
+    columns: [
+      number,
+      span("word", "operator"),
+      span("grow", "module"),
+      span("shape", "output"),
+      weight,
+    ],
     itemsNow: () => ordered.filter(stepMatches),
     firstLinkOf: (step) => step,
     fill,

@@ -2,14 +2,23 @@
 
 /** `pathOf(step)` gives the labels of the groups that hold a step, outermost first. */
 function groupSteps(items, pathOf, separator) {
-  const makeGroup = (label, name, parent) => ({ kind: "group", label, name, parent, steps: [], children: new Map() });
+  const makeGroup = (label, name, parent) => ({
+    kind: "group",
+    label,
+    name,
+    parent,
+    steps: [],
+    children: new Map(),
+  });
   const root = makeGroup("whole chunk", "whole chunk", null);
   for (const step of items) {
     let group = root;
     root.steps.push(step);
     for (const label of pathOf(step)) {
       const parent = group;
-      group = entryOf(parent.children, label, () => makeGroup(label, parent === root ? label : parent.name + separator + label, parent));
+      group = entryOf(parent.children, label, () =>
+        makeGroup(label, parent === root ? label : parent.name + separator + label, parent),
+      );
       group.steps.push(step);
     }
   }
@@ -19,18 +28,30 @@ function groupSteps(items, pathOf, separator) {
     while (group !== root && group.children.size === 1) {
       const [only] = group.children.values();
       if (only.steps.length < group.steps.length) break;
-      Object.assign(group, { label: group.label + separator + only.label, name: only.name, children: only.children });
+      Object.assign(group, {
+        label: group.label + separator + only.label,
+        name: only.name,
+        children: only.children,
+      });
     }
     const children = [...group.children.values()];
     const nested = new Set(children.flatMap((child) => child.steps));
     if (children.length > 0 && nested.size < group.steps.length) {
       const own = group.steps.filter((step) => !nested.has(step));
-      const [label, name] = group === root ? ["(no module)", "(no module)"] : ["(its own steps)", `${group.name} (its own steps)`];
+      const [label, name] =
+        group === root
+          ? ["(no module)", "(no module)"]
+          : ["(its own steps)", `${group.name} (its own steps)`];
       children.push({ ...makeGroup(label, name, group), steps: own });
     }
-    for (const key of ["us", "floorUs", "flops", "bytes"]) group[key] = sum(group.steps, (step) => step[key]);
+    for (const key of ["us", "floorUs", "flops", "bytes"])
+      group[key] = sum(group.steps, (step) => step[key]);
     for (const child of children) finish(Object.assign(child, { parent: group }), depth + 1);
-    Object.assign(group, { depth, cost: sum(group.steps, cost.of), children: children.sort((left, right) => right.cost - left.cost) });
+    Object.assign(group, {
+      depth,
+      cost: sum(group.steps, cost.of),
+      children: children.sort((left, right) => right.cost - left.cost),
+    });
     group.isOpen = group === root || (group.cost >= totalCost / 5 && children.length <= 32);
   }
   finish(root, 0);
@@ -50,16 +71,26 @@ function timeColumns() {
     ["bytes", plain((group) => withPrefix(group.bytes, "B"))],
     isMeasured && ["FLOP/s", plain((group) => withPrefix((1e6 * group.flops) / group.us))],
     roofline && ["model floor", modelled((group) => duration(group.floorUs))],
-    isMeasured && roofline?.wasTimed && ["floor / time", modelled((group) => percent(group.floorUs / group.us))],
+    isMeasured &&
+      roofline?.wasTimed && [
+        "floor / time",
+        modelled((group) => percent(group.floorUs / group.us)),
+      ],
   ].filter(Boolean);
 }
 
 const DEEPEST_MODULE = 32;
 
 function timeView() {
-  const byModule = { separator: ".", pathOf: (step) => (step.module ? step.module.split(".", DEEPEST_MODULE) : []) };
+  const byModule = {
+    separator: ".",
+    pathOf: (step) => (step.module ? step.module.split(".", DEEPEST_MODULE) : []),
+  };
   const byOperator = { separator: " ", pathOf: (step) => [step.operator, step.output] };
-  const groupings = [["By module", byModule], ["By operator", byOperator]];
+  const groupings = [
+    ["By module", byModule],
+    ["By operator", byOperator],
+  ];
   if (!steps.some((step) => step.module)) groupings.shift();
   const columns = timeColumns();
   let grouping = groupings[0][1];
@@ -87,7 +118,12 @@ function timeView() {
     row.append(twist, span("grow", group.label), ...columns.map(([, cellOf]) => cellOf(group)));
   }
 
-  const list = new List({ label: "Modules", fill, onPick: (group) => select(group, list), onOpen: () => showView("steps") });
+  const list = new List({
+    label: "Modules",
+    fill,
+    onPick: (group) => select(group, list),
+    onOpen: () => showView("steps"),
+  });
   list.root.addEventListener("keydown", (event) => {
     const group = list.items[list.cursor];
     if (!group || event.altKey || event.metaKey) return;
@@ -99,14 +135,23 @@ function timeView() {
 
   const chart = rooflinePane(
     () => list.items.filter((group) => !group.isOpen || !isParent(group)),
-    (group) => list.pick(list.items.indexOf(group)));
-  const headings = columns.map(([label]) => span(label.includes("floor") ? "number model" : "number", label));
+    (group) => list.pick(list.items.indexOf(group)),
+  );
+  const headings = columns.map(([label]) =>
+    span(label.includes("floor") ? "number model" : "number", label),
+  );
   const buttons = choice(groupings, (chosen) => {
     grouping = chosen;
     regroup();
   });
-  const { root, status } = pane("modules", "Where a chunk goes", buttons,
-    element("div", "columns", span("grow"), ...headings), list.root, element("p", "remark", timeRemark()));
+  const { root, status } = pane(
+    "modules",
+    "Where a chunk goes",
+    buttons,
+    element("div", "columns", span("grow"), ...headings),
+    list.root,
+    element("p", "remark", timeRemark()),
+  );
 
   function regroup() {
     const found = chunkSteps.filter(stepMatches);
@@ -128,9 +173,15 @@ function timeView() {
 
 function timeRemark() {
   return [
-    isTimed && `Each step's typical time over ${counted(run.iterations, "chunk")} on ${run.device}.`,
-    isTimed && run.eventUs > 0 && `Steps are timed one at a time, which adds about ${duration(run.eventUs)} to each, so their sum exceeds a chunk's time.`,
-    roofline && `The floor is a model: the least time that the data sheet of the ${roofline.model} allows, without launches.`,
+    isTimed &&
+      `Each step's typical time over ${counted(run.iterations, "chunk")} on ${run.device}.`,
+    isTimed &&
+      run.eventUs > 0 &&
+      `Steps are timed one at a time, which adds about ${duration(run.eventUs)} to each, so their sum exceeds a chunk's time.`,
+    roofline &&
+      `The floor is a model: the least time that the data sheet of the ${roofline.model} allows, without launches.`,
     "A fused step is charged to the module of its main operation.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
