@@ -48,12 +48,12 @@ class Roofline {
   Roofline(const Gpu& gpu, const compiler::BundleContents& bundle, bool tf32);
 
   const Gpu& gpu() const { return gpu_; }
+  /// A second, for this operator and type.
+  double peak_flops(const Step& step) const;
   StepFloor of(const Step& step) const;
   Result<ChunkFloor> of_chunk() const;
 
  private:
-  double peak_flops(const Step& step) const;
-
   const Gpu& gpu_;
   const compiler::BundleContents& bundle_;
   bool tf32_;

@@ -76,7 +76,7 @@ def test_the_keyboard_moves_filters_and_searches(show):
     page.press(Keys.DOWN, "j", Keys.LEFT, Keys.DOWN)
     assert page.text("#details .status") == "node third"
     page.press("f")
-    assert [len(page.rows(pane)) for pane in ["source", "graph", "steps"]] == [1, 1, 1]
+    assert [len(page.rows(pane)) for pane in ["source", "graph", "steps"]] == [2, 1, 1]
     page.press(Keys.ESCAPE)
     assert len(page.rows("graph")) == 6
     page.press("f", "/", "TAIL.1 add", Keys.ENTER)
@@ -84,6 +84,14 @@ def test_the_keyboard_moves_filters_and_searches(show):
     assert page.text("#details .status") == "step 2: pointwise net.tail.1"
     page.press(Keys.ESCAPE)
     assert (len(page.rows("steps")), page.linked("steps")) == (3, ["2"])
+
+
+def test_a_search_does_not_hide_what_is_linked(show):
+    page = show("small.actuon")
+    page.press("/", "fuse_pointwise")
+    assert [len(page.rows(pane)) for pane in ["source", "graph", "steps"]] == [0, 0, 1]
+    page.press(Keys.ENTER)
+    assert page.linked("source") == ["11", "12"]
 
 
 def test_the_address_names_the_view_and_the_selection(show):

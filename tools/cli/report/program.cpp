@@ -93,6 +93,7 @@ void add_steps(Json& json, std::span<const ListedStep> steps,
     if (roofline) {
       const StepFloor floor = roofline->of(steps[number].step);
       entry.set("floorUs", floor.work_us());
+      entry.set("peakFlops", roofline->peak_flops(steps[number].step));
       entry.set("bound", floor.bound());
     }
   }

@@ -107,7 +107,6 @@ Status add_roofline(Json& json, const Roofline& roofline, const Gpu* timed) {
   entry.set("wasTimed", &gpu == timed);
   entry.set("bytesPerSecond", gpu.bytes_per_second);
   entry.set("float32Flops", gpu.float32_flops);
-  entry.set("halfFlops", gpu.half_flops);
   entry.set("chunkUs", floor.total_us);
   json.set("roofline", entry);
   return ok();

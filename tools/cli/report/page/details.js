@@ -20,7 +20,7 @@ function detailsPane(controls) {
   const lineLinks = (items) =>
     links(
       items.map((node) => node.sourceLine),
-      (line) => placeOf(line).split("/").pop(),
+      shortPlaceOf,
     );
 
   /** The rows on what some steps cost together. */

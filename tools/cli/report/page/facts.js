@@ -89,5 +89,6 @@ const sourceRows = (() => {
 })();
 
 const placeOf = (line) => `${line.file.name}:${line.number}`;
+const shortPlaceOf = (line) => (line ? placeOf(line).split("/").pop() : "");
 const shapeOf = (type) => type.slice(type.indexOf(" ") + 1);
 const titleOf = (step) => `step ${step.id}: ${step.operator} ${step.module}`.trimEnd();

@@ -29,7 +29,8 @@ function graphPane() {
     noun: "node",
     columns: [span("grow", "node"), span("", "result")],
     whenEmpty: nodes.length > 0 ? undefined : "The bundle holds no captured graph.",
-    itemsNow: () => nodes.filter((node) => matches(node, textOfNode)),
+    itemsNow: () => nodes,
+    isMatch: (node) => matches(node, textOfNode),
     firstLinkOf: (step) => step.chiefNode,
     fill,
   });

@@ -131,21 +131,26 @@ class List {
 }
 
 /**
- * One of the three panes whose rows are linked. `itemsNow()` gives those that match the search, and
- * `firstLinkOf(step)` the row to scroll to when a step is selected.
+ * One of the three panes whose rows are linked. A search leaves the rows that `isMatch` accepts, and
+ * those linked to the selection. `firstLinkOf(step)` is the row to scroll to when a step is selected.
  */
-function linkedPane({ id, title, noun, columns, itemsNow, firstLinkOf, ...listOptions }) {
+function linkedPane({ id, title, noun, columns, itemsNow, isMatch, firstLinkOf, ...listOptions }) {
   const list = new List({ ...listOptions, label: title, onPick: (item) => select(item, list) });
   const { root, status } = pane(id, title, [], element("div", "columns", ...columns), list.root);
-  let isFiltered = false;
 
   function refill() {
-    isFiltered = state.onlyLinked && state.selected !== null;
-    list.setItems(isFiltered ? itemsNow().filter((item) => state.linked.has(item)) : itemsNow());
+    const onlyLinked = state.onlyLinked && state.selected !== null;
+    const kept = itemsNow().filter(
+      (item) => state.linked.has(item) || (!onlyLinked && isMatch(item)),
+    );
+    const files = new Set(kept.map((item) => item.kind === "line" && item.file));
+    const shown = new Set([...kept, ...files]);
+    list.setItems(itemsNow().filter((item) => shown.has(item)));
   }
 
   function update(what, cause) {
-    if (what !== "selection" || (cause !== list && (state.onlyLinked || isFiltered))) refill();
+    const isNarrowed = state.onlyLinked || state.words.length > 0;
+    if (what !== "selection" || (cause !== list && isNarrowed)) refill();
     const rows = list.items.filter((item) => item.kind !== "file");
     const linked = rows.filter((item) => state.linked.has(item));
     status.textContent = `${state.selected ? `${count(linked.length)} linked of ` : ""}${counted(rows.length, noun)}`;

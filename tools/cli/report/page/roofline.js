@@ -2,12 +2,19 @@
 
 const MOST_DOT_LABELS = 16;
 
+/** One for each peak rate that some step is held to. */
+function dataSheetRoofs() {
+  const peaks = new Set(chunkSteps.filter((step) => step.flops > 0).map((step) => step.peakFlops));
+  return [...peaks].map((flops) => ({
+    flops,
+    bytes: roofline.bytesPerSecond,
+    label: flops > roofline.float32Flops ? "tensor cores" : "float32",
+  }));
+}
+
 /** The ways to draw it that the data allows. Each gives a group's microseconds, and the roofs. */
 function rooflineModes() {
-  const dataSheet = roofline && [
-    { flops: roofline.halfFlops, bytes: roofline.bytesPerSecond, label: "16-bit tensor cores" },
-    { flops: roofline.float32Flops, bytes: roofline.bytesPerSecond, label: "float32" },
-  ];
+  const dataSheet = roofline && dataSheetRoofs();
   const cacheRemark = "A dot may lie above the slope, since a cache serves some of its bytes.";
   const modes = [];
   if (isTimed && !isVirtual) {
@@ -53,7 +60,10 @@ function labelLargest(chart, dots) {
     one.y < other.y + other.height &&
     other.y < one.y + one.height;
   for (const dot of dots) {
-    const text = dot.item.name.split(".").slice(-2).join(".").slice(-28);
+    const text = dot.item.name
+      .split(".")
+      .slice(/\.\d+$/.test(dot.item.name) ? -3 : -2)
+      .join(".");
     const [width, height] = [chart.context.measureText(text).width, 12];
     const middle = dot.y + (dot.height - height) / 2;
     const places = [

@@ -29,6 +29,8 @@ function select(item, cause) {
 
 function search(text) {
   state.words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  // What is linked would stay in sight, among the matches.
+  if (state.words.length > 0 && state.selected) select(null);
   announce("search");
 }
 

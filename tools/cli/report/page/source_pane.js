@@ -5,12 +5,6 @@ function sourcePane() {
   const largest = most(lines, (line) => line.cost);
   const textOfLine = (line) => [placeOf(line), line.text, ...line.nodes.map(textOfNode)].join(" ");
 
-  function itemsNow() {
-    const found = lines.filter((line) => matches(line, textOfLine));
-    const kept = new Set([...found, ...found.map((line) => line.file)]);
-    return sourceRows.filter((row) => kept.has(row));
-  }
-
   function fill(row, item) {
     if (item.kind === "file") {
       row.classList.add("file");
@@ -45,7 +39,8 @@ function sourcePane() {
     whenEmpty: lines.length > 0 ? undefined : "The bundle names no source lines.",
     firstLinkOf: (step) => step.chiefNode?.sourceLine,
     onDraw: (item) => (fileInSight.firstChild.textContent = (item?.file ?? item)?.name ?? ""),
-    itemsNow,
+    itemsNow: () => sourceRows,
+    isMatch: (row) => row.kind === "line" && matches(row, textOfLine),
     fill,
   });
 }

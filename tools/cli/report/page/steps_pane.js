@@ -7,7 +7,13 @@ function stepsPane() {
 
   function fill(row, step) {
     row.title = `${titleOf(step)}\n${step.inputs.join(", ")} → ${step.output}`;
-    row.append(span("index", step.id), span("word", step.operator), tailCell("grow", step.module));
+    row.append(
+      span("index", step.id),
+      span("word", step.operator),
+      step.module
+        ? tailCell("grow", step.module)
+        : tailCell("grow faint", shortPlaceOf(step.chiefNode?.sourceLine)),
+    );
     if (!step.inChunk) row.append(span("tag", step.method));
     row.append(
       span("shape faint", shapeOf(step.output)),
@@ -37,7 +43,8 @@ function stepsPane() {
       span("shape", "output"),
       weight,
     ],
-    itemsNow: () => ordered.filter(stepMatches),
+    itemsNow: () => ordered,
+    isMatch: stepMatches,
     firstLinkOf: (step) => step,
     fill,
   });

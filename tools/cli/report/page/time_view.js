@@ -38,11 +38,10 @@ function groupSteps(items, pathOf, separator) {
     const nested = new Set(children.flatMap((child) => child.steps));
     if (children.length > 0 && nested.size < group.steps.length) {
       const own = group.steps.filter((step) => !nested.has(step));
-      const [label, name] =
-        group === root
-          ? ["(no module)", "(no module)"]
-          : ["(its own steps)", `${group.name} (its own steps)`];
-      children.push({ ...makeGroup(label, name, group), steps: own });
+      children.push({
+        ...makeGroup("(its own steps)", `${group.name} (its own steps)`, group),
+        steps: own,
+      });
     }
     for (const key of ["us", "floorUs", "flops", "bytes"])
       group[key] = sum(group.steps, (step) => step[key]);
@@ -84,7 +83,10 @@ const DEEPEST_MODULE = 32;
 function timeView() {
   const byModule = {
     separator: ".",
-    pathOf: (step) => (step.module ? step.module.split(".", DEEPEST_MODULE) : []),
+    pathOf: (step) =>
+      step.module
+        ? step.module.split(".", DEEPEST_MODULE)
+        : ["(no module)", shortPlaceOf(step.chiefNode?.sourceLine) || step.operator],
   };
   const byOperator = { separator: " ", pathOf: (step) => [step.operator, step.output] };
   const groupings = [
@@ -174,12 +176,12 @@ function timeView() {
 function timeRemark() {
   return [
     isTimed &&
-      `Each step's typical time over ${counted(run.iterations, "chunk")} on ${run.device}.`,
+      `Each step's typical ${cost.label} over ${counted(run.iterations, "chunk")} on ${run.device}.`,
     isTimed &&
       run.eventUs > 0 &&
       `Steps are timed one at a time, which adds about ${duration(run.eventUs)} to each, so their sum exceeds a chunk's time.`,
     roofline &&
-      `The floor is a model: the least time that the data sheet of the ${roofline.model} allows, without launches.`,
+      `The floor is a model: the least time that the data sheet of the ${roofline.model} allows. Only the figure at the top adds launches.`,
     "A fused step is charged to the module of its main operation.",
   ]
     .filter(Boolean)
