@@ -139,7 +139,8 @@ void print_text(const ReportOptions& options, const Trial& trial) {
   }
   if (trial.answers) {
     const Status& verdict = trial.answers->verdict;
-    print_row("actions", "%s", verdict.ok() ? "agree with PyTorch's" : verdict.message());
+    print_row("actions", "%s",
+              verdict.ok() ? "agree with PyTorch's" : printable(verdict.message()).c_str());
   }
   print_row("page", "%s", options.output.c_str());
 }
