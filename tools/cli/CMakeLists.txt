@@ -21,3 +21,7 @@ add_subdirectory(diff)
 
 # These run once, and optimising the libraries in them would take most of this target's build time.
 set_source_files_properties(json.cpp main.cpp safetensors.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# What `bench` and `report` share, and the trace.
+target_sources(actuon_cli PRIVATE charge.cpp trace.cpp workload.cpp)
+add_subdirectory(report)
