@@ -24,8 +24,8 @@ def during_export(monkeypatch, demo_bundle):
     """Makes an export a copy of the demo's bundle, and holds what else is to happen then."""
     events = []
 
-    def run(checkpoint, output, options, report):
-        shutil.copyfile(demo_bundle, output)
+    def run(checkpoint, destination, options, report):
+        shutil.copyfile(demo_bundle, destination.bundle)
         for event in events:
             event()
 
