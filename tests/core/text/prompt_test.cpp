@@ -13,99 +13,15 @@
 #include <vector>
 
 #include "core/memory/arena.h"
+#include "tests/core/text/toy_tables.h"
 #include "tools/heap/heap.h"
 
 namespace actuon::text {
 namespace {
 
-using Words = std::vector<std::uint32_t>;
 using Tokens = std::vector<std::int32_t>;
 
-// clang-format off
-enum Token : std::int32_t {
-  kPad, kBegin, kEnd, kUnknown, kA, kB, kAb, kAbab, kZero, kOne, kColon, kAcute, kByte,
-  kLastByte, kShort, kLong, kFolded, kTokenCount,
-};
-// clang-format on
-
-constexpr Properties kRanges[] = {{' ', kSpace}, {'!'},          {'0', kNumber | kDigit},
-                                  {':'},         {'A', kLetter}, {0x301, 0, 2},
-                                  {0x302},       {0x323, 0, 1},  {0x324}};
-
-constexpr std::size_t kLength = 16;
 constexpr std::array<float, 2> kShortestState{-1, 1};
-/// It reaches every table.
-constexpr std::string_view kTask = " <x><x>>A\u0301\u0323_<Y>\u20ac ";
-
-/// A section with something in every table. Its prompt is the task, ":", and two joints' labels.
-class Toy {
- public:
-  Toy() {
-    const auto one = std::bit_cast<std::uint32_t>(1.0F);
-    tables[kSettings] = {kCollapseSpaces, kLength, 64, 256, kTokenCount, kPad, kUnknown, 3, 2};
-    for (const char32_t* text : {U" ", U"_", U"", U":", U"", U""}) {
-      add_string(kSettings, text);
-    }
-    for (const char32_t* label : {U" 0", U" 1", U" 10"}) {
-      add_string(kLabels, label);
-    }
-    tables[kDirections] = {1, static_cast<std::uint32_t>(-1)};
-    tables[kThresholds] = {0, one, 0, one};
-    for (const Properties& row : kRanges) {
-      tables[kProperties].insert(tables[kProperties].end(),
-                                 {row.first, row.classes, row.combining_class});
-    }
-    add_mapping(kDecompositions, U'\u00c1', U"A\u0301");
-    tables[kCompositions] = {'A', 0x301, 0xc1};
-    add_mapping(kReplacements, U'Y', U"y");
-    add_mapping(kReplacements, U'\u00c1', U"\u00e1");
-    add_token(kRawTokens, U"<x>", kShort);
-    add_token(kRawTokens, U"<x>>", kLong);
-    add_token(kNormalisedTokens, U"<y>", kFolded);
-    tables[kSplitters] = {static_cast<std::uint32_t>(Splitter::Digits),
-                          static_cast<std::uint32_t>(Splitter::Clip),
-                          static_cast<std::uint32_t>(Splitter::Gpt2)};
-    tables[kCharacterTokens] = {'0', kZero, '1', kOne, ':', kColon, 'a', kA, 'b', kB, 0xe1, kAcute};
-    tables[kByteTokens].assign(256, kByte);
-    tables[kFinalByteTokens].assign(256, kLastByte);
-    tables[kMerges] = {kA, kB, 0, kAb, kAb, kAb, 1, kAbab};
-    tables[kLeadingTokens] = {kBegin};
-    tables[kTrailingTokens] = {kEnd};
-  }
-
-  Words section() const {
-    Words words{kVersion, static_cast<std::uint32_t>(tables.size())};
-    std::uint32_t offset = 2 + 2 * tables.size();
-    for (const Words& table : tables) {
-      words.push_back(offset);
-      words.push_back(table.size());
-      offset += table.size();
-    }
-    for (const Words& table : tables) {
-      words.insert(words.end(), table.begin(), table.end());
-    }
-    return words;
-  }
-
-  std::vector<Words> tables{kTableCount};
-
- private:
-  void add_string(Table table, std::u32string_view text) {
-    tables[table].push_back(tables[kCharacters].size());
-    tables[table].push_back(text.size());
-    tables[kCharacters].insert(tables[kCharacters].end(), text.begin(), text.end());
-  }
-
-  void add_mapping(Table table, char32_t character, std::u32string_view replacement) {
-    tables[table].push_back(character);
-    add_string(table, replacement);
-  }
-
-  void add_token(Table table, std::u32string_view content, Token token) {
-    add_string(table, content);
-    tables[table].push_back(token);
-  }
-};
 
 /// Bytes that end at a page which faults when it is touched.
 class Fenced {
