@@ -1,7 +1,7 @@
 actuon_runtime_library(actuon_settings
   SOURCES control_file.cpp control_options.cpp control_tables.cpp joint_values.cpp key_advice.cpp
-          plan_file.cpp realtime_options.cpp realtime_table.cpp settings.cpp spelling.cpp
-          syntax_advice.cpp toml_file.cpp
+          key_depth.cpp plan_file.cpp realtime_options.cpp realtime_table.cpp settings.cpp
+          spelling.cpp syntax_advice.cpp toml_file.cpp
   LINKS actuon_core)
 target_link_libraries(actuon_settings PRIVATE tomlplusplus::tomlplusplus)
 target_compile_definitions(actuon_settings PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_FORMATTERS=0)

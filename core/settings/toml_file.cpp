@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/settings/key_advice.h"
+#include "core/settings/key_depth.h"
 #include "core/settings/syntax_advice.h"
 #include "platform/file.h"
 
@@ -59,6 +60,9 @@ std::string describe(const toml::node& node) {
 /// For a string that would be a number or a boolean without its quotes.
 std::string unquoting_advice(const toml::node& node) {
   const std::string bare = lower_case(node.value_or(std::string_view()));
+  if (!check_key_depth(bare).ok()) {
+    return "";
+  }
   const toml::parse_result parsed = toml::parse("value = " + bare);
   const bool is_plain = parsed && (parsed["value"].is_number() || parsed["value"].is_boolean());
   return is_plain ? "; write " + bare + ", without quotes" : "";
@@ -73,6 +77,7 @@ Status refuse_key(const toml::key& key, const std::string& advice) {
 
 Result<toml::table> read_toml(const std::string& path, std::size_t most_bytes, const char* what) {
   ACTUON_ASSIGN(const std::string content, read_text(path, most_bytes, what));
+  ACTUON_TRY(check_key_depth(content));
   toml::parse_result parsed = toml::parse(content);
   if (parsed.failed()) {
     const toml::source_position place = parsed.error().source().begin;

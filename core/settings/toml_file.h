@@ -1,12 +1,11 @@
 // What reading settings and reading plans share. Every refusal gives the line.
 #pragma once
 
-#include <toml++/toml.h>
-
 #include <cstdint>
 #include <string>
 
 #include "core/settings/spelling.h"
+#include "core/settings/toml_library.h"
 #include "platform/status.h"
 
 namespace actuon {
