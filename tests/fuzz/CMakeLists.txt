@@ -17,7 +17,7 @@ actuon_host_library(actuon_fuzz_targets
 
 if(NOT ACTUON_FUZZ)
   target_compile_options(actuon_fuzz_targets PRIVATE -O0)
-  actuon_test(fuzz_test SOURCES fuzz_test.cpp LINKS actuon_fuzz_targets)
+  actuon_test(fuzz_test SOURCES fuzz_test.cpp readers_test.cpp LINKS actuon_fuzz_targets)
   target_compile_definitions(fuzz_test PRIVATE
     ACTUON_FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
   # Only libFuzzer can link it.

@@ -5,11 +5,20 @@
 namespace actuon::fuzz {
 namespace {
 
-constexpr actuon_feature kInputs[] = {
-    {sizeof(actuon_feature), "observation.state", ACTUON_VECTOR, ACTUON_FLOAT32, ACTUON_NO_PIXELS,
-     1, {2}},
-    {sizeof(actuon_feature), "observation.image", ACTUON_IMAGE, ACTUON_UINT8, ACTUON_NV12, 3,
-     {3, 2, 1}}};
+constexpr actuon_feature kInputs[] = {{sizeof(actuon_feature),
+                                       "observation.state",
+                                       ACTUON_VECTOR,
+                                       ACTUON_FLOAT32,
+                                       ACTUON_NO_PIXELS,
+                                       1,
+                                       {2}},
+                                      {sizeof(actuon_feature),
+                                       "observation.image",
+                                       ACTUON_IMAGE,
+                                       ACTUON_UINT8,
+                                       ACTUON_NV12,
+                                       3,
+                                       {3, 2, 1}}};
 
 Bytes file_of(std::span<const std::byte> header, std::span<const std::byte> data) {
   Bytes file;

@@ -60,8 +60,7 @@ Bytes record(const actuon_control* control) {
   require(actuon_recording_bytes(robot.model(), 3, &bytes, &error) == ACTUON_OK,
           "a ring has a size", error.message);
   ring.resize(bytes);
-  require(actuon_record(robot.policy(), ring.data(), bytes, 0, &error) == ACTUON_OK &&
-              robot.play(),
+  require(actuon_record(robot.policy(), ring.data(), bytes, 0, &error) == ACTUON_OK && robot.play(),
           "a flight is recorded", error.message);
   return ring;
 }

@@ -14,6 +14,7 @@ using Value = nlohmann::json;
 
 constexpr std::uint64_t kLengthBytes = sizeof(std::uint64_t);
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr std::size_t kMaxHeaderValues = 1 << 20;       // A tensor takes about ten.
 
 struct ElementType {
   const char* stored;
@@ -44,28 +45,65 @@ Result<std::string> read_header(const InputFile& file) {
   return text;
 }
 
-/// Parses the header, and refuses a key that an object repeats: which one counts would be a guess.
-Result<Value> parse_header(const std::string& text) {
-  std::vector<std::set<std::string>> open_objects;
-  Status repetition;
-  const auto watch = [&](int /*depth*/, Value::parse_event_t event, const Value& value) {
-    if (event == Value::parse_event_t::object_start) {
-      open_objects.emplace_back();
-    } else if (event == Value::parse_event_t::object_end) {
-      open_objects.pop_back();
-    } else if (event == Value::parse_event_t::key) {
-      const auto& key = value.get_ref<const std::string&>();
-      if (!open_objects.back().insert(key).second) {
-        repetition = invalid_argument("the header names \"%s\" twice", key.c_str());
-      }
-    }
+/// Goes over a header before memory is spent on it. It refuses too many values, and a key that an
+/// object repeats: which one counts would be a guess.
+class HeaderCheck final : public Value::json_sax_t {
+ public:
+  const Status& refusal() const { return refusal_; }
+
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(std::int64_t /*value*/) override { return count(); }
+  bool number_unsigned(std::uint64_t /*value*/) override { return count(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return count(); }
+  bool string(std::string& /*value*/) override { return count(); }
+  bool binary(Value::binary_t& /*value*/) override { return count(); }
+  bool start_array(std::size_t /*size*/) override { return count(); }
+  bool end_array() override { return true; }
+
+  bool start_object(std::size_t /*size*/) override {
+    open_objects_.emplace_back();
+    return count();
+  }
+  bool end_object() override {
+    open_objects_.pop_back();
     return true;
-  };
-  Value header = Value::parse(text, watch, /*allow_exceptions=*/false);
+  }
+  bool key(std::string& name) override {
+    if (!open_objects_.back().insert(name).second) {
+      refusal_ = invalid_argument("the header names \"%s\" twice", name.c_str());
+    }
+    return refusal_.ok();
+  }
+
+  bool parse_error(std::size_t /*place*/, const std::string& /*token*/,
+                   const Value::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool count() {
+    if (++values_ > kMaxHeaderValues) {
+      refusal_ =
+          invalid_argument("expected a header of at most %zu values, got more", kMaxHeaderValues);
+    }
+    return refusal_.ok();
+  }
+
+  std::vector<std::set<std::string>> open_objects_;
+  std::size_t values_ = 0;
+  Status refusal_;
+};
+
+Result<Value> parse_header(const std::string& text) {
+  // A callback of `parse` could do this too, but that parser takes quadratic time.
+  HeaderCheck check;
+  const bool well_formed = Value::sax_parse(text, &check);
+  ACTUON_TRY(check.refusal());
+  Value header = well_formed ? Value::parse(text, nullptr, /*allow_exceptions=*/false) : Value();
   if (!header.is_object()) {
     return invalid_argument("not a safetensors file: its header is not a JSON object");
   }
-  ACTUON_TRY(repetition);
   return {std::move(header)};
 }
 

@@ -114,14 +114,13 @@ class Seed {
       blobs.push_back(std::as_bytes(std::span(kZeros)).first(input.tick_bytes()));
     }
     const auto zeros = [](std::size_t count) { return std::span(kZeros).first(count); };
-    const TestCall calls[] = {
-        {CallKind::Step, numbers, zeros(2), zeros(value_count(draws_)),
-         text_.empty() ? draft.signature.fixed_task : "ab"},
-        {.kind = CallKind::PredictChunk,
-         .inputs = numbers,
-         .expected = zeros(element_count(kChunkShape)),
-         .previous = zeros(draft.signature.guidance.present() ? 4 : 0),
-         .delay = 1}};
+    const TestCall calls[] = {{CallKind::Step, numbers, zeros(2), zeros(value_count(draws_)),
+                               text_.empty() ? draft.signature.fixed_task : "ab"},
+                              {.kind = CallKind::PredictChunk,
+                               .inputs = numbers,
+                               .expected = zeros(element_count(kChunkShape)),
+                               .previous = zeros(draft.signature.guidance.present() ? 4 : 0),
+                               .delay = 1}};
     const TestCase test{"zeros", 0, 1e-5f, calls};
     return compiler::encode_tests({blobs, {&test, 1}});
   }
