@@ -15,6 +15,8 @@ constexpr std::uint32_t kMaxLength = 1 << 16;
 constexpr std::uint32_t kMaxCapacity = 1 << 20;
 constexpr std::uint32_t kMaxSplitters = 4;
 constexpr std::uint32_t kMaxCombiningClass = 255;
+/// Of an added token, and of the characters to strip or to blank: each is compared at every place.
+constexpr std::uint32_t kMaxSoughtCharacters = 1024;
 
 /// The section starts with this, and then an `Extent` for each table.
 struct Header {

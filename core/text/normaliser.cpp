@@ -1,6 +1,6 @@
 #include "core/text/normaliser.h"
 
-#include <utility>
+#include <algorithm>
 
 namespace actuon::text {
 namespace {
@@ -22,16 +22,34 @@ std::uint32_t class_of(char32_t tagged) {
   return tagged >> kClassShift;
 }
 
-/// Tags each character, and sorts each run of marks by class. Real runs have two or three.
-void order_marks(const Tables& tables, std::span<char32_t> text) {
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    const std::uint32_t combining_class = tables.properties_of(text[index]).combining_class;
-    text[index] |= combining_class << kClassShift;
-    for (std::size_t place = index;
-         combining_class != 0 && place > 0 && class_of(text[place - 1]) > combining_class;
-         --place) {
-      std::swap(text[place - 1], text[place]);
+/// Keeps the order within a class. It makes a pass for each class that is there, so a run of any
+/// length takes linear time. `spare` is at least as long.
+void sort_by_class(std::span<char32_t> marks, std::span<char32_t> spare) {
+  std::size_t sorted = 0;
+  for (std::uint32_t current = 0; sorted < marks.size();) {
+    std::uint32_t next = kMaxCombiningClass;
+    for (const char32_t mark : marks) {
+      if (class_of(mark) == current) {
+        spare[sorted++] = mark;
+      } else if (class_of(mark) > current) {
+        next = std::min(next, class_of(mark));
+      }
     }
+    current = next;
+  }
+  std::copy_n(spare.begin(), sorted, marks.begin());
+}
+
+/// Tags each character, and sorts each run of marks by class.
+void order_marks(const Tables& tables, std::span<char32_t> text, std::span<char32_t> spare) {
+  for (char32_t& character : text) {
+    character |= tables.properties_of(character).combining_class << kClassShift;
+  }
+  for (std::size_t first = 0, end = 0; first < text.size(); first = ++end) {
+    while (end < text.size() && class_of(text[end]) != 0) {
+      ++end;
+    }
+    sort_by_class(text.subspan(first, end - first), spare);
   }
 }
 
@@ -73,7 +91,7 @@ std::optional<Text> normalise(const Tables& tables, Text text, std::span<char32_
         return std::nullopt;
       }
     }
-    order_marks(tables, decomposed.kept());
+    order_marks(tables, decomposed.kept(), output);
     text = join_marks(tables, decomposed.kept());
   }
 

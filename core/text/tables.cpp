@@ -142,6 +142,8 @@ Status Tables::check_settings() const {
   ACTUON_TRY(check_range("length", stored.length, 1, kMaxLength));
   ACTUON_TRY(check_range("capacity", stored.capacity, 1, kMaxCapacity));
   ACTUON_TRY(check_range("bytes of a task", stored.max_task_bytes, 0, stored.capacity));
+  ACTUON_TRY(check_range("characters to strip", stored.stripped.count, 0, kMaxSoughtCharacters));
+  ACTUON_TRY(check_range("characters to blank", stored.blanked.count, 0, kMaxSoughtCharacters));
   return check_range("vocabulary", stored.vocabulary_size, 1,
                      std::numeric_limits<std::int32_t>::max());
 }
@@ -199,6 +201,7 @@ Status Tables::check_added_tokens(Table table) const {
   Text previous;
   for (std::size_t index = 0; index < tokens.size(); ++index) {
     const Text content = text(tokens[index].content);
+    ACTUON_TRY(check_range("characters in a token", content.size(), 0, kMaxSoughtCharacters));
     if (!std::ranges::lexicographical_compare(previous, content)) {
       return invalid_bundle("expected sorted rows, got row %zu empty or out of order", index);
     }

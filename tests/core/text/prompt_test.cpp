@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/memory/arena.h"
+#include "core/text/normaliser.h"
 #include "tests/core/text/toy_tables.h"
 #include "tools/heap/heap.h"
 
@@ -233,6 +234,37 @@ TEST_CASE("a section that understates its capacity fails, and gives no shortened
       CHECK(opened.unpadded(task) == expected);
     }
   }
+}
+
+TEST_CASE("a string that is sought at every place has a limit") {
+  const auto refusal = [](Table table, std::size_t slice, std::uint32_t count) {
+    Toy toy;
+    toy.tables[table][slice] = toy.tables[kCharacters].size();
+    toy.tables[table][slice + 1] = count;
+    toy.tables[kCharacters].insert(toy.tables[kCharacters].end(), count, '~');
+    return message_of(Opened(toy.section()).verified.status());
+  };
+  for (const auto& [table, slice] : {std::pair{kSettings, offsetof(Settings, stripped) / 4},
+                                     {kSettings, offsetof(Settings, blanked) / 4},
+                                     {kNormalisedTokens, 0}}) {
+    CHECK(refusal(table, slice, kMaxSoughtCharacters).empty());
+    CHECK(refusal(table, slice, kMaxSoughtCharacters + 1).ends_with("0 to 1024, got 1025"));
+  }
+}
+
+TEST_CASE("a run of marks as long as a task can be is put in order") {
+  constexpr std::size_t kEach = 200'000;
+  const Words words = Toy().section();
+  const Result<Tables> tables = Tables::verify(std::as_bytes(std::span(words)));
+  REQUIRE(tables.ok());
+  const std::u32string high(kEach, U'\u0301');
+  const std::u32string low(kEach, U'\u0323');
+  std::u32string scratch(kMaxCapacity, 0);
+  std::u32string output(kMaxCapacity, 0);
+  const std::optional<Text> ordered =
+      normalise(tables.value(), U"b" + high + low + U"b" + high + low, scratch, output);
+  REQUIRE(ordered.has_value());
+  CHECK(std::ranges::equal(*ordered, U"b" + low + high + U"b" + low + high));
 }
 
 TEST_CASE("no damaged word makes a prompt leave its memory or its vocabulary") {
