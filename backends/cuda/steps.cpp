@@ -1,6 +1,7 @@
 #include "backends/cuda/steps.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "backends/cuda/problem.h"
@@ -26,27 +27,66 @@ bool are_alike(const Program& program, const Step& left, const Step& right) {
          std::ranges::equal(left.inputs, right.inputs, same);
 }
 
-/// Equal for steps that are alike.
-std::uint64_t hash_of(const Step& step) {
-  std::uint64_t hash = step.op.index();
-  const auto mix = [&](std::uint64_t value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  };
-  const auto mix_view = [&](const View& view) {
-    std::ranges::for_each(view.shape, mix);
-    std::ranges::for_each(view.strides, mix);
-  };
-  mix_view(step.output);
-  std::ranges::for_each(step.inputs, mix_view);
-  // Unrolled loops have many steps that differ in nothing but a constant.
-  if (const auto* pointwise = std::get_if<Pointwise>(&step.op)) {
-    for (const Instruction& instruction : pointwise->instructions()) {
-      mix(std::bit_cast<std::uint32_t>(instruction.constant + 0.0f));
+/// Equal for steps that are alike. It takes in every number that may run through many values, as
+/// the first draw or a constant does in an unrolled loop: steps that collide take quadratic time.
+class StepHash {
+ public:
+  explicit StepHash(const Step& step) : value_(step.op.index()) {
+    add(step.output);
+    for (const View& input : step.inputs) {
+      add(input);
+    }
+    std::visit([this](const auto& op) { add_attributes(op); }, step.op);
+  }
+
+  std::uint64_t value() const { return value_; }
+
+ private:
+  void add(std::int64_t number) {
+    value_ = (value_ ^ number) * 0x9e3779b97f4a7c15;
+    value_ ^= value_ >> 32;
+  }
+  /// Both zeros are equal.
+  void add_float(float number) { add(std::bit_cast<std::uint32_t>(number + 0.0f)); }
+  void add_all(std::span<const std::int32_t> numbers) {
+    for (const std::int32_t number : numbers) {
+      add(number);
     }
   }
-  return hash;
-}
+  void add(const View& view) {
+    for (int axis = 0; axis < view.shape.rank; ++axis) {
+      add(view.shape[axis]);
+      add(view.strides[axis]);
+    }
+  }
+  void add(const Window& window) {
+    for (const auto& axes : {window.stride, window.dilation, window.pad_before, window.pad_after}) {
+      add_all(axes);
+    }
+  }
+
+  template <typename Op>
+  void add_attributes(const Op& /*op*/) {}
+  void add_attributes(const Convolution& op) { add(op.window); }
+  void add_attributes(const Attention& op) { add_float(op.scale); }
+  void add_attributes(const Norm& op) { add_float(op.epsilon); }
+  void add_attributes(const GroupNorm& op) { add_float(op.epsilon); }
+  void add_attributes(const Random& op) { add_all(std::array{op.first_draw, op.bound}); }
+  void add_attributes(const Pool& op) {
+    add_all(op.size);
+    add(op.window);
+  }
+  void add_attributes(const Pointwise& op) {
+    for (const Instruction& instruction : op.instructions()) {
+      add_all(std::array<std::int32_t, 4>{static_cast<std::int32_t>(instruction.opcode),
+                                          instruction.left, instruction.right,
+                                          instruction.condition});
+      add_float(instruction.constant);
+    }
+  }
+
+  std::uint64_t value_;
+};
 
 /// Of an open hash table that is never more than half full.
 std::size_t slot_count(const Program& program) {
@@ -62,16 +102,17 @@ Result<Steps> Steps::find(const Program& program, Arena& arena, Arena scratch) {
   std::size_t number = 0;
   for (const Method& method : program.methods()) {
     for (const Step& step : method.steps) {
-      std::size_t slot = hash_of(step) % kinds.size();
+      std::size_t slot = StepHash(step).value() % kinds.size();
       while (kinds[slot] != nullptr && !are_alike(program, *kinds[slot]->step, step)) {
         slot = (slot + 1) % kinds.size();
       }
       Entry& entry = steps.entries_[number];
       entry = {&step, number++};
-      if (kinds[slot] == nullptr) {
+      if (kinds[slot] != nullptr) {
+        entry.first_alike = kinds[slot]->first_alike;
+      } else if (are_alike(program, step, step)) {  // One with a NaN constant is like no other.
         kinds[slot] = &entry;
       }
-      entry.first_alike = kinds[slot]->first_alike;
     }
   }
   return steps;
