@@ -21,6 +21,7 @@ actuon_runtime_library(actuon_core
     bundle/decode.cpp
     bundle/names.cpp
     bundle/pixels.cpp
+    bundle/shared_state.cpp
     bundle/verify.cpp
     memory/arena.cpp
     memory/planner.cpp

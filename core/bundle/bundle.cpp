@@ -1,9 +1,11 @@
 #include "core/bundle/bundle.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 
 #include "core/bundle/decode.h"
+#include "core/bundle/shared_state.h"
 #include "core/bundle/verify.h"
 #include "core/text/prompt.h"
 
@@ -92,6 +94,10 @@ Result<Bundle> load_bundle(const Container& container, bool keep_tests, Arena& a
   ACTUON_TRY(check_weight_offsets(bundle, weights.bytes));
   ACTUON_TRY(verify_signature(bundle.signature, program).within("signature"));
   ACTUON_TRY(verify_schedule(bundle.schedule, bundle.signature, program).within("schedule"));
+  const Result<std::size_t> scratch_bytes = verify_shared_state(bundle.schedule, program, arena);
+  ACTUON_TRY(scratch_bytes.status().within("schedule"));
+  bundle.scratch_bytes =
+      std::max(scratch_bytes.value(), Program::scratch_bytes(program.buffers().size()));
   ACTUON_TRY(load_text(container, arena, bundle));
   if (keep_tests) {
     ACTUON_TRY(load_tests(container, arena, bundle));

@@ -24,8 +24,9 @@ struct Bundle {
   /// The text section, and what it says. They are there if the signature has a prompt.
   std::span<const std::byte> text;
   const Prompt* prompt = nullptr;
+  std::size_t scratch_bytes = 0;
 
-  /// Uses `Program::scratch_bytes`, and then the prompt's scratch, beyond what it keeps.
+  /// Uses `scratch_bytes`, and then the prompt's scratch, beyond what it keeps.
   static Result<Bundle> load(const Container& container, bool keep_tests, Arena& arena);
 };
 

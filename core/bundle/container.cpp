@@ -4,6 +4,8 @@
 #include <cinttypes>
 #include <cstring>
 
+#include "core/bundle/limits.h"
+
 namespace actuon {
 namespace {
 
@@ -28,6 +30,25 @@ const char* name_of(SectionKind kind) {
 
 Status truncated(std::uint64_t expected, std::uint64_t size) {
   return invalid_bundle("truncated: expected %" PRIu64 " bytes, got %" PRIu64, expected, size);
+}
+
+bool is_held_whole(SectionKind kind) {
+  return kind == SectionKind::Program || kind == SectionKind::TestCases ||
+         kind == SectionKind::Text;
+}
+
+/// Lists each of `lacking` by its number, and by the name that its writer gave.
+Status lacks_features(const Header& header, std::uint64_t lacking) {
+  Status list = unsupported("needs");
+  for (std::uint64_t rest = lacking; rest != 0; rest &= rest - 1) {
+    const int bit = std::countr_zero(rest);
+    const FeatureName& name = header.feature_names[bit - kFirstNamedFeature];
+    const auto is_printable = [](char character) { return character >= ' ' && character <= '~'; };
+    const auto size = static_cast<int>(std::ranges::find_if_not(name, is_printable) - name.begin());
+    list = unsupported("%s%s feature %d%s%.*s%s", list.message(), rest == lacking ? "" : " and",
+                       bit, size == 0 ? "" : " (", size, name.data(), size == 0 ? "" : ")");
+  }
+  return unsupported("%.300s, which came after this runtime; update the runtime", list.message());
 }
 
 }  // namespace
@@ -61,8 +82,7 @@ Status Container::read_header(std::uint64_t size) {
                        kFormatVersion);
   }
   if (const std::uint64_t lacking = header_.required_features & ~kKnownFeatures; lacking != 0) {
-    return unsupported("needs feature %d, which came after this runtime; update the runtime",
-                       std::countr_zero(lacking));
+    return lacks_features(header_, lacking);
   }
   if (size < header_.file_bytes) {
     return truncated(header_.file_bytes, size);
@@ -86,6 +106,10 @@ Status Container::check_sections() const {
       return invalid_bundle("the %s section: %" PRIu64 " bytes at %" PRIu64
                             " do not follow the previous section within the file",
                             name_of(section.kind), section.bytes, section.offset);
+    }
+    if (is_held_whole(section.kind) && section.bytes > kMaxHeldSectionBytes) {
+      return invalid_bundle("the %s section: expected at most %" PRIu64 " bytes, got %" PRIu64,
+                            name_of(section.kind), kMaxHeldSectionBytes, section.bytes);
     }
     if (find(section.kind) != &section) {
       return invalid_bundle("there is more than one %s section", name_of(section.kind));

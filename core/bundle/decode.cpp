@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "core/bundle/bundle_generated.h"
+#include "core/bundle/limits.h"
+#include "core/bundle/names.h"
 
 namespace actuon {
 namespace {
@@ -10,18 +12,88 @@ namespace {
 template <typename Table>
 using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
 
+static_assert(kMaxHeldSectionBytes < FLATBUFFERS_MAX_BUFFER_SIZE);
+
+Status check_count(const char* things, std::size_t count, std::size_t most) {
+  return count <= most ? ok()
+                       : invalid_bundle("expected at most %zu %s, got %zu", most, things, count);
+}
+
 template <typename Root>
 Result<const Root*> verified_root(std::span<const std::byte> section) {
   constexpr int kMaxDepth = 8;
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(section.data());
   // A table takes at least 4 bytes, so the count's limit refuses only a file that shares tables
   // to make decoding take far more than its size.
-  if (section.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+  if (section.size() > kMaxHeldSectionBytes ||
       !flatbuffers::Verifier(bytes, section.size(), kMaxDepth, section.size() / 4)
            .VerifyBuffer<Root>(nullptr)) {
     return invalid_bundle("not a well-formed FlatBuffer of this schema");
   }
   return flatbuffers::GetRoot<Root>(bytes);
+}
+
+/// A root for FlatBuffers' verifier that goes no further than the list of inputs. That verifier
+/// counts tables but not strings, so inputs that share one list of names would take it quadratic
+/// time if they were not counted first.
+struct InputList : private flatbuffers::Table {
+  const Table* signature() const {
+    return GetPointer<const Table*>(stored::ProgramSection::VT_SIGNATURE);
+  }
+  const Tables<stored::Input>* inputs() const {
+    return signature()->GetPointer<const Tables<stored::Input>*>(stored::Signature::VT_INPUTS);
+  }
+
+  bool Verify(flatbuffers::Verifier& verifier) const {  // NOLINT(readability-identifier-naming)
+    return VerifyTableStart(verifier) &&
+           VerifyOffsetRequired(verifier, stored::ProgramSection::VT_SIGNATURE) &&
+           signature()->VerifyTableStart(verifier) &&
+           signature()->VerifyOffsetRequired(verifier, stored::Signature::VT_INPUTS) &&
+           verifier.VerifyVector(inputs());
+  }
+};
+
+template <typename List>
+std::size_t length_of(const List* list) {
+  return list == nullptr ? 0 : list->size();
+}
+
+Status check_counts(const stored::ProgramSection& program) {
+  ACTUON_TRY(check_count("buffers", program.buffers()->size(), kMaxBuffers));
+  ACTUON_TRY(check_count("methods", program.methods()->size(), kMaxMethods));
+  std::size_t steps = 0;
+  for (const stored::Method* method : *program.methods()) {
+    steps += method->steps()->size();
+  }
+  ACTUON_TRY(check_count("steps", steps, kMaxSteps));
+
+  const stored::Signature& signature = *program.signature();
+  for (const stored::Input* input : *signature.inputs()) {
+    ACTUON_TRY(check_count("names", length_of(input->names()), kMaxElementNames)
+                   .within("input %s", input->name()->c_str()));
+  }
+  ACTUON_TRY(check_count("joints", signature.joints()->size(), kMaxJoints));
+  ACTUON_TRY(check_count("metadata entries", signature.metadata()->size(), kMaxMetadataEntries));
+  ACTUON_TRY(check_count("draws", length_of(signature.draws()), kMaxDraws));
+  ACTUON_TRY(check_count("carried tensors", length_of(signature.carried()), kMaxCarried));
+  return check_count("schedule entries", program.schedule()->entries()->size(),
+                     kMaxScheduleEntries);
+}
+
+Status check_counts(const stored::TestSection& tests, std::size_t section_bytes) {
+  std::size_t calls = 0;
+  std::size_t task_bytes = 0;
+  for (const stored::TestCase* test : *tests.cases()) {
+    calls += test->calls()->size();
+    for (const stored::TestCall* call : *test->calls()) {
+      task_bytes += length_of(call->task());
+    }
+  }
+  ACTUON_TRY(check_count("blobs", tests.blobs()->size(), kMaxTestBlobs));
+  ACTUON_TRY(check_count("cases", tests.cases()->size(), kMaxTestCalls));
+  ACTUON_TRY(check_count("calls", calls, kMaxTestCalls));
+  // Opening tokenises each call's task. Only calls that share one can exceed this.
+  return check_count("bytes of tasks", task_bytes, section_bytes);
 }
 
 template <typename T>
@@ -186,6 +258,7 @@ class Decoder {
     if (source.outputs()->size() != 1) {
       return invalid_bundle("expected a step with 1 output, got %u", source.outputs()->size());
     }
+    ACTUON_TRY(check_count("inputs to a step", source.inputs()->size(), Pointwise::kMaxInputs));
     ACTUON_TRY(decode(*source.inputs(), step.inputs));
     return decode(*source.outputs()->Get(0), step.output);
   }
@@ -299,22 +372,24 @@ class Decoder {
   std::span<const Buffer> buffers_;
 };
 
-template <typename Root, typename Decoded>
-Result<Decoded> decode_section(std::span<const std::byte> section, Arena& arena) {
-  ACTUON_ASSIGN(const Root* root, verified_root<Root>(section));
-  Decoded decoded;
-  ACTUON_TRY(Decoder(arena).decode(*root, decoded));
-  return decoded;
-}
-
 }  // namespace
 
 Result<DecodedProgram> decode_program(std::span<const std::byte> section, Arena& arena) {
-  return decode_section<stored::ProgramSection, DecodedProgram>(section, arena);
+  ACTUON_ASSIGN(const auto* list, verified_root<InputList>(section));
+  ACTUON_TRY(check_count("inputs", list->inputs()->size(), kMaxInputs));
+  ACTUON_ASSIGN(const auto* root, verified_root<stored::ProgramSection>(section));
+  ACTUON_TRY(check_counts(*root));
+  DecodedProgram program;
+  ACTUON_TRY(Decoder(arena).decode(*root, program));
+  return program;
 }
 
 Result<TestCases> decode_tests(std::span<const std::byte> section, Arena& arena) {
-  return decode_section<stored::TestSection, TestCases>(section, arena);
+  ACTUON_ASSIGN(const auto* root, verified_root<stored::TestSection>(section));
+  ACTUON_TRY(check_counts(*root, section.size()));
+  TestCases tests;
+  ACTUON_TRY(Decoder(arena).decode(*root, tests));
+  return tests;
 }
 
 }  // namespace actuon

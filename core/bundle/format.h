@@ -37,6 +37,13 @@ constexpr std::uint64_t kKnownFeatures =
     kHalfOperandsFeature | kIntegerExpressionsFeature | kEpisodeFeature | kByteWeightsFeature |
     kPairedColumnsFeature | kTaskFeature | kGuidanceFeature | kYuvFeature;
 
+/// A writer that sets this bit or a later one also stores its name, in printable ASCII padded with
+/// zeros, so that an earlier runtime can say what it lacks.
+constexpr int kFirstNamedFeature = 8;
+static_assert(kKnownFeatures == (1 << kFirstNamedFeature) - 1,
+              "a new feature's writer must fill in `Header::feature_names`");
+using FeatureName = std::array<char, 32>;
+
 /// The header and table fill one page, and every section starts on a page.
 constexpr std::size_t kPageBytes = 4096;
 constexpr std::size_t kMaxSections = 64;
@@ -69,7 +76,8 @@ struct Header {
   std::uint64_t required_features;
   std::uint64_t file_bytes;
   std::array<SectionEntry, kMaxSections> sections;
-  std::array<std::byte, kPageBytes - 40 - kMaxSections * sizeof(SectionEntry)> reserved;
+  std::array<FeatureName, 64 - kFirstNamedFeature> feature_names;
+  std::array<std::byte, 216> reserved;
 };
 static_assert(sizeof(Header) == kPageBytes);
 

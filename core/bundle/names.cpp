@@ -1,11 +1,42 @@
 #include "core/bundle/names.h"
 
+#include <algorithm>
+#include <array>
+#include <cstdint>
 #include <cstring>
+#include <numeric>
 
 namespace actuon {
 namespace {
 
 constexpr std::size_t kListingBytes = 400;
+
+/// A name that is in the list twice, or null. With no heap, it sorts a block of them at a time and
+/// looks the later ones up in that.
+const char* find_repeated(NameList names) {
+  std::array<std::uint16_t, kMaxElementNames> places;
+  for (std::size_t first = 0; first < names.size(); first += places.size()) {
+    const auto block = std::span(places).first(std::min(places.size(), names.size() - first));
+    const auto name_at = [&](std::size_t place) { return names[first + place]; };
+    const auto precedes = [](const char* left, const char* right) {
+      return std::strcmp(left, right) < 0;
+    };
+    std::iota(block.begin(), block.end(), 0);
+    std::ranges::make_heap(block, precedes, name_at);
+    std::ranges::sort_heap(block, precedes, name_at);
+    for (std::size_t place = 1; place < block.size(); ++place) {
+      if (!precedes(name_at(block[place - 1]), name_at(block[place]))) {
+        return name_at(block[place]);
+      }
+    }
+    for (std::size_t later = first + block.size(); later < names.size(); ++later) {
+      if (std::ranges::binary_search(block, names[later], precedes, name_at)) {
+        return names[later];
+      }
+    }
+  }
+  return nullptr;
+}
 
 }  // namespace
 
@@ -47,11 +78,10 @@ Status check_distinct(NameList names) {
       return invalid_argument("name %zu: expected 1 to %zu bytes, got %s", index, kMaxNameBytes,
                               bytes == 0 ? "none" : "more");
     }
-    if (names.find(names[index]) != index) {
-      return invalid_argument("expected each name once, got %s twice", names[index]);
-    }
   }
-  return ok();
+  const char* repeated = find_repeated(names);
+  return repeated == nullptr ? ok()
+                             : invalid_argument("expected each name once, got %s twice", repeated);
 }
 
 Status check_element_names(NameList names, InputKind kind, const Dims& shape) {

@@ -9,7 +9,6 @@
 
 namespace actuon {
 
-/// These bound the time that comparing every two names takes.
 constexpr std::size_t kMaxElementNames = 4096;
 constexpr std::size_t kMaxNameBytes = 255;
 

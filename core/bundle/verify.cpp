@@ -62,9 +62,9 @@ Status check_inputs(const Signature& signature, const Program& program) {
                              (signature.prompt.present() ? 2 : 0) +
                              (signature.guidance.present() ? 3 : 0);
   const std::size_t buffers = all - std::min(all, others);
-  if (inputs.size() != buffers || inputs.size() > kMaxInputs) {
-    return invalid_bundle("expected one input for each of %zu input buffers, up to %zu; got %zu",
-                          buffers, kMaxInputs, inputs.size());
+  if (inputs.size() != buffers) {
+    return invalid_bundle("expected one input for each of %zu input buffers, got %zu", buffers,
+                          inputs.size());
   }
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Input& input = inputs[index];
@@ -260,7 +260,8 @@ Status check_call_guidance(const TestCall& call, const Signature& signature) {
   return ok();
 }
 
-Status check_call(const TestCall& call, const TestCases& tests, const Signature& signature) {
+Status check_call(const TestCall& call, const TestCases& tests, const Signature& signature,
+                  std::size_t drawn_values) {
   if (call.kind > CallKind::PredictChunk) {
     return unsupported("call number %d is unknown to this runtime", static_cast<int>(call.kind));
   }
@@ -271,9 +272,9 @@ Status check_call(const TestCall& call, const TestCases& tests, const Signature&
                           signature.inputs.size(), answers, call.inputs.size(),
                           call.expected.size());
   }
-  if (!call.draws.empty() && call.draws.size() != value_count(signature.draws)) {
-    return invalid_bundle("expected %zu drawn values or none, got %zu",
-                          value_count(signature.draws), call.draws.size());
+  if (!call.draws.empty() && call.draws.size() != drawn_values) {
+    return invalid_bundle("expected %zu drawn values or none, got %zu", drawn_values,
+                          call.draws.size());
   }
   ACTUON_TRY(check_call_task(call.task, signature));
   ACTUON_TRY(check_call_guidance(call, signature));
@@ -314,10 +315,6 @@ Status verify_guidance(const GuidanceSettings& settings) {
 Status verify_signature(const Signature& signature, const Program& program) {
   ACTUON_TRY(check_inputs(signature, program));
   ACTUON_TRY(check_draw_buffers(signature, program));
-  if (signature.carried.size() > kMaxCarried) {
-    return invalid_bundle("expected at most %zu carried tensors, got %zu", kMaxCarried,
-                          signature.carried.size());
-  }
   for (const Carried& tensor : signature.carried) {
     ACTUON_TRY(check_carried(tensor, program).within("carried tensor %s", tensor.name));
   }
@@ -345,10 +342,7 @@ Status verify_signature(const Signature& signature, const Program& program) {
 Status verify_schedule(const Schedule& schedule, const Signature& signature,
                        const Program& program) {
   ACTUON_TRY(check_playback(schedule, signature.chunk_length));
-  if (schedule.entries.size() > kMaxScheduleEntries) {
-    return invalid_bundle("expected at most %zu entries, got %zu", kMaxScheduleEntries,
-                          schedule.entries.size());
-  }
+  std::size_t steps = 0;
   bool chunk_has_run = false;
   for (const ScheduleEntry& entry : schedule.entries) {
     if (entry.trigger > Trigger::Prompt) {
@@ -359,6 +353,10 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
       return invalid_bundle("refers to method %u of %zu", entry.method, program.methods().size());
     }
     const Method& method = program.methods()[entry.method];
+    steps += method.steps.size();
+    if (steps > kMaxSteps) {
+      return invalid_bundle("expected at most %zu steps over all entries, got more", kMaxSteps);
+    }
     if (entry.trigger == Trigger::Reset) {
       ACTUON_TRY(check_reads_no_input(method, program));
     }
@@ -394,13 +392,14 @@ Status verify_prompt(const Prompt& prompt, const Signature& signature, const Pro
 }
 
 Status verify_tests(const TestCases& tests, const Signature& signature) {
+  const std::size_t drawn_values = value_count(signature.draws);
   for (const TestCase& test : tests.cases) {
     if (!is_positive(test.tolerance) || test.calls.empty()) {
       return invalid_bundle("case %s: expected a positive tolerance and a call, got %g and %zu",
                             test.name, test.tolerance, test.calls.size());
     }
     for (const TestCall& call : test.calls) {
-      ACTUON_TRY(check_call(call, tests, signature).within("case %s", test.name));
+      ACTUON_TRY(check_call(call, tests, signature, drawn_values).within("case %s", test.name));
     }
   }
   return ok();

@@ -2,20 +2,17 @@
 #pragma once
 
 #include "core/bundle/contents.h"
+#include "core/bundle/limits.h"
 
 namespace actuon {
 
 class Prompt;
 
-constexpr std::size_t kMaxInputs = 256;
-constexpr std::size_t kMaxDraws = 1 << 16;
-constexpr std::size_t kMaxCarried = 256;
-constexpr std::size_t kMaxScheduleEntries = 256;
-
 /// The parts of `verify_signature` that need no program.
 Status verify_draws(std::span<const Draw> draws);
 Status verify_guidance(const GuidanceSettings& settings);
 
+/// Its lists are within their limits, as decoding leaves them.
 Status verify_signature(const Signature& signature, const Program& program);
 
 /// `signature` has been verified.

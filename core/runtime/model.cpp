@@ -19,9 +19,9 @@ Result<Model*> Model::prepare(const Bundle& bundle, const ControlSettings& contr
   model->rest_ = block;
 
   const Footprint& footprint = model->footprint_;
-  const std::size_t tail = std::max({Program::scratch_bytes(program.buffers().size()),
-                                     backend.scratch_bytes(program) + footprint.load_scratch,
-                                     model->slot_bytes() * settings.policies});
+  const std::size_t tail =
+      std::max({bundle.scratch_bytes, backend.scratch_bytes(program) + footprint.load_scratch,
+                model->slot_bytes() * settings.policies});
   model->needs_ = {.host = Arena::kAlignment + block.used() +
                            Arena::bytes_for(footprint.model_host) + Arena::bytes_for(tail),
                    .pinned = footprint.pinned,

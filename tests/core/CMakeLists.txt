@@ -29,4 +29,5 @@ foreach(firmware released_firmware released_control_firmware)
 endforeach()
 
 add_subdirectory(recorder)
+add_subdirectory(robustness)
 add_subdirectory(text)

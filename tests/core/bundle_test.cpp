@@ -82,6 +82,15 @@ TEST_CASE("a header that a later or a broken writer made is refused by name") {
     cause = "needs feature 40";
     status = ACTUON_UNSUPPORTED;
   }
+  SUBCASE("named features") {
+    header.required_features = kKnownFeatures | 1 << 8 | std::uint64_t{1} << 63;
+    header.feature_names.front() = {"int4 weights\x1b[2J"};
+    header.feature_names.back().fill('z');
+    cause =
+        "needs feature 8 (int4 weights) and feature 63 (zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz), which "
+        "came after this runtime; update the runtime";
+    status = ACTUON_UNSUPPORTED;
+  }
   SUBCASE("section count") {
     header.section_count = 65;
     cause = "at most 64 sections";
