@@ -44,7 +44,11 @@ ENTRY_POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["
 PYTHON_SCRIPTS = scripts(".py", '__name__ == "__main__"')
 # The launcher stands in for a compiled program, and gives it every argument.
 SHELL_SCRIPTS = [path for path in scripts(".sh", "#!/") if path != "tools/kit/launcher.sh"]
-DEV_COMMANDS = [name.replace("_", "-") for name in names_in(ROOT / "dev", r"^command_(\w+)\(\)")]
+DEV_COMMANDS = [
+    name.replace("_", "-")
+    for path in (ROOT / "dev", *sorted(TOOLS.glob("dev/*.sh")))
+    for name in names_in(path, r"^command_(\w+)\(\)")
+]
 NEED_CUDA = {"actuon-probe", "actuon-qualify"}
 
 # The script that each of these commands runs, and the arguments that ./dev itself gives it.

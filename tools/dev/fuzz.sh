@@ -4,8 +4,8 @@
 fuzz_build=$root/build/fuzz
 fuzz_targets=(bundle episode recording settings tokenizer)
 # Each takes a few seconds.
-declare -A fuzz_runs_of=([bundle]=4000 [episode]=20000 [recording]=3000 [settings]=20000
-  [tokenizer]=30000)
+declare -A fuzz_runs_of=([bundle]=12000 [episode]=60000 [recording]=10000 [settings]=40000
+  [tokenizer]=60000)
 
 help_fuzz() {
   cat <<'END'

@@ -17,6 +17,7 @@ usage: ./dev COMMAND
   demo         build the program and run the demo policy in closed loop; needs no Python
   build        build everything, and install the Python package in .venv
   test         build, then run the C++ and Python tests
+  fuzz         fuzz the readers of bundles, prompts, episodes, recordings and settings
   lint         check the format, static analysis and types
   cross PRESET build the program and the SDK for jetson-orin or jetson-thor, in build/PRESET
   image PRESET pack a deployment image for such a board, or for "host"

@@ -12,6 +12,8 @@ import pytest
         (["deploy"], "unknown command: deploy"),
         (["cross"], "expected jetson-orin or jetson-thor, got ''"),
         (["image", "--bundle"], "expected jetson-orin, jetson-thor or host, got '--bundle'"),
+        (["fuzz", "--target", "png"], "--target: expected one of bundle episode"),
+        (["fuzz", "--minutes", "0"], "--minutes: expected a whole number from 1, got '0'"),
         (["vgpu"], "vgpu needs a command"),
         (["test", "--fast"], "test takes no arguments, got: --fast"),
     ],
