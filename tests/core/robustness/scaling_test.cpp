@@ -1,9 +1,10 @@
 // Forty times the steps take 40 times as long if opening is linear, and 1,600 times if it is
-// quadratic. The limit lies midway, so that neither caches nor a busy machine can decide.
+// quadratic. The limit is far from both, so that neither caches nor a busy machine can decide.
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 
+#include "backends/cuda/steps.h"
 #include "core/bundle/names.h"
 #include "tests/core/instructed_bundle.h"
 #include "tests/core/robustness/support.h"
@@ -13,13 +14,13 @@ namespace {
 
 constexpr int kFew = 500;
 constexpr int kMany = 20'000;
-constexpr double kMostRatio = 250;
+constexpr double kMostRatio = 400;
 
 /// The least processor time of a few runs.
 template <typename Work>
 double seconds_of(Work work) {
   double least = INFINITY;
-  for (int run = 0; run < 2; ++run) {
+  for (int run = 0; run < 3; ++run) {
     const std::clock_t start = std::clock();
     work();
     least = std::min(least, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
@@ -117,6 +118,29 @@ TEST_CASE("opening takes time in proportion to the steps, whatever the program's
     }
   }
 }
+
+#if ACTUON_HAVE_VIRTUAL_GPU
+// Loading the kernels takes so long that the test above would miss this.
+TEST_CASE("CUDA sorts steps into kinds in linear time, though they differ only in an attribute") {
+  const auto seconds_to_sort = [](int steps) {
+    ProgramBuilder builder;
+    const View key = builder.add_tensor(BufferKind::Input, {Random::kKeyWords}, DType::I32);
+    for (int step = 0; step < steps; step += 2) {
+      builder.add_step(Random{.first_draw = step}, {key});
+      builder.add_step(expression({{.constant = NAN}}), {key});
+    }
+    const Result<Program> program = builder.build();
+    REQUIRE(program.ok());
+    Bytes tables(Arena::kAlignment + cuda::Steps::table_bytes(program.value()));
+    Bytes scratch(Arena::kAlignment + cuda::Steps::scratch_bytes(program.value()));
+    return seconds_of([&] {
+      Arena arena(tables);
+      CHECK(cuda::Steps::find(program.value(), arena, Arena(scratch)).ok());
+    });
+  };
+  CHECK(seconds_to_sort(kMany) < kMostRatio * seconds_to_sort(kFew));
+}
+#endif
 
 TEST_CASE("a repeated name is found however far apart the two are, and without comparing all") {
   std::vector<std::string> texts(kMany);

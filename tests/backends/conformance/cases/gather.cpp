@@ -50,6 +50,12 @@ void indices_out_of_range(CaseBuilder& test, DType type) {
   test.fill_integers(indices, [](const Dims& at) { return kIndices[(at[1] + at[2]) % 7]; });
   test.check(Gather{}, {data, indices});
   test.check(Gather{}, {data, broadcast(slice(indices, 2, 0, 1), indices.shape)});
+
+  // Token ids, as an embedding takes them.
+  const View table = test.operand({{1, 10, 133}, Layout::Whole, type, true});
+  const View tokens = test.input({1, 7, 1}, Layout::Dense, DType::I32);
+  test.fill_integers(tokens, [](const Dims& at) { return kIndices[at[1]]; });
+  test.check(Gather{}, {table, broadcast(tokens, {1, 7, 133})});
 }
 
 void bits_are_kept(CaseBuilder& test, DType type) {

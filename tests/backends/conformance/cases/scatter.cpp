@@ -83,6 +83,8 @@ void indices_out_of_range(CaseBuilder& test, DType type) {
     test.fill_integers(one, [&](const Dims& /*index*/) { return kWrong[outer]; });
   }
   check_scatter(test, kSizes, type, indices);
+  check_scatter(test, kSizes, type, broadcast(slice(indices, 2, 5, 1), kSizes.updates()));
+  check_scatter(test, kSizes, type, broadcast(slice(indices, 2, 2, 1), kSizes.updates()));
 }
 
 void bits_are_kept(CaseBuilder& test, DType type) {
