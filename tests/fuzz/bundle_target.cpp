@@ -15,7 +15,7 @@ namespace {
 
 // A valid program may run for days, so each backend runs only those of so many operations.
 constexpr double kMostReferenceWork = 2e4;
-constexpr double kMostPortableWork = 1e5;
+constexpr double kMostNarrowWork = 1e5;
 constexpr double kMostCpuWork = 4e6;
 constexpr std::size_t kMostTestCalls = 4;
 
@@ -116,8 +116,11 @@ bool run(std::span<const std::byte> input) {
   if (work <= kMostReferenceWork) {
     run_on(actuon_backend_reference(), file, true);
   }
-  if (work <= kMostPortableWork) {
-    run_on(cpu::backend_for(cpu::InstructionSet::Portable), file, true);
+  for (const auto set : {cpu::InstructionSet::Portable, cpu::InstructionSet::Avx2}) {
+    const actuon_backend* narrower = cpu::backend_for(set);
+    if (work <= kMostNarrowWork && narrower != nullptr && narrower != actuon_backend_cpu()) {
+      run_on(narrower, file, true);
+    }
   }
   return run_on(actuon_backend_cpu(), file, work <= kMostCpuWork);
 }
