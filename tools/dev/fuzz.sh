@@ -53,7 +53,7 @@ run_fuzzer() {
     "$corpus" "${findings[@]}" &>"$log"; then
     tail -n 1 "$log" >&2
   else
-    grep -v '^#[0-9]' "$log" | tail -n 80 >&2
+    grep -v '^#[0-9]' "$log" >&2
     return 1
   fi
 }
