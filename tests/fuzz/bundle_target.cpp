@@ -1,5 +1,9 @@
 // Opens a bundle and runs it, on the reference and on the CPU, and lays it out for CUDA.
+#if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) (static_cast<void>(start), static_cast<void>(bytes))
+#endif
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/layout.h"

@@ -46,13 +46,15 @@ TEST_CASE("a key too deep for the stack is refused") {
 
 TEST_CASE("only the dots between the parts of one key count toward its depth") {
   const std::string dots(100, '.');
-  const std::string deepest = repeated("\"=\" . ", kMaxKeyParts - 1) + "',' = 1.5\n";
+  const std::string key = repeated("\"=\" . ", kMaxKeyParts - 1) + "',' = 1.5\n";
+  const std::string deepest = "\n" + key;
+  const std::string too_deep = "\nb." + key;
   for (const std::string& line :
        {"# it's " + dots, "a = [" + repeated("1.5, ", 100) + "]", "a = \"\\\"" + dots + "\"",
         "a = ['\\', '" + dots + "']", "a = \"\"\"\"\n" + dots + "\\\"\"\"\"\"",
         "a = '''" + dots + "''''", std::string("a = ''")}) {
-    CHECK(check_key_depth(line + "\n" + deepest).ok());
-    CHECK(!check_key_depth(line + "\nb." + deepest).ok());
+    CHECK(check_key_depth(line + deepest).ok());
+    CHECK(!check_key_depth(line + too_deep).ok());
   }
 }
 
