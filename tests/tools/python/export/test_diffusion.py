@@ -260,7 +260,9 @@ def modules_of(program, step):
 def test_a_denoising_step_is_at_most_70_steps_and_each_reads_the_sample(compiled, dtype):
     few, many = compiled(FEW, dtype), compiled(MANY, dtype)
     assert len(many.steps) - len(few.steps) <= 70 * (MANY - FEW)
-    assert len(many.sources) == len(few.sources), "the body was traced for each iteration"
+    # Each step's noise is drawn before the loop, by a call of its own.
+    added = len(many.sources) - len(few.sources)
+    assert added == MANY - FEW, "the body was traced for each iteration"
 
     # Only what comes from the sample has a row for each action of the horizon, or of a level.
     def single_rows(program):

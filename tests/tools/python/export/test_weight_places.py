@@ -39,11 +39,16 @@ def renamed(source, folder, pattern, replacement):
     return folder
 
 
-@pytest.mark.parametrize("name", TYPES)
+# X-VLA's tower has no wrapper to lose or to repeat.
 @pytest.mark.parametrize(
-    ("pattern", "replacement"),
-    [(r"(vision|text)_model\.", ""), (r"(vision_model\.)", r"\1\1"), ("^", "_orig_mod.")],
-    ids=["fewer", "more", "compiled"],
+    ("name", "pattern", "replacement"),
+    [
+        (name, *change)
+        for name in TYPES
+        for change in [(r"(vision|text)_model\.", ""), (r"(vision_model\.)", r"\1\1")]
+        if name != "xvla"
+    ]
+    + [(name, "^", "_orig_mod.") for name in TYPES],
 )
 def test_a_wrapper_in_a_name_makes_no_difference(saved, tmp_path, name, pattern, replacement):
     lines = []
