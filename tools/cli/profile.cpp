@@ -16,7 +16,7 @@ namespace {
 Result<tuning::StepTimes> time_on_host(const Session& session, std::span<const ListedStep> steps,
                                        std::size_t chunks, std::size_t kept,
                                        const std::function<Status()>& predict) {
-  Executor& executor = *reinterpret_cast<PolicySlot*>(session.policy())->executor;
+  Executor& executor = *session.slot().executor;
   std::vector<TimeSpan> spans(steps.size());
   if (!executor.time_steps(spans)) {
     return unsupported("timing steps: expected the cuda or cpu backend, got %s", session.backend());

@@ -31,7 +31,7 @@ Answers answer_test_cases(const Session& session, const compiler::BundleContents
     }
   }
   // The C API gives only the verdict.
-  Policy& policy = reinterpret_cast<PolicySlot*>(session.policy())->controller->policy();
+  Policy& policy = session.slot().controller->policy();
   std::vector<float> action(bundle.signature.joints.size());
   answers.verdict = run_self_test(policy, action, answers.report, answers.values);
   return answers;
