@@ -99,19 +99,6 @@ const char* name_of_fate(Fate fate) {
   return kNames[static_cast<int>(fate)];
 }
 
-void Origin::add_pass(const std::string& pass) {
-  if (std::find(passes.begin(), passes.end(), pass) == passes.end()) {
-    passes.push_back(pass);
-  }
-}
-
-void Origin::absorb(const Origin& other) {
-  sources.insert(sources.end(), other.sources.begin(), other.sources.end());
-  for (const std::string& pass : other.passes) {
-    add_pass(pass);
-  }
-}
-
 void Origin::sort_sources() {
   std::sort(sources.begin(), sources.end());
   sources.erase(std::unique(sources.begin(), sources.end()), sources.end());

@@ -49,9 +49,6 @@ struct Origin {
   std::vector<SourceId> sources;
   std::vector<std::string> passes;  ///< Distinct, in the order in which each first acted.
 
-  void add_pass(const std::string& pass);
-  /// May repeat a source; `sort_sources` removes the repeats.
-  void absorb(const Origin& other);
   void sort_sources();
   bool operator==(const Origin&) const = default;
 };

@@ -322,9 +322,6 @@ class Compiled:
     def add_excerpt(self, file: str, first_line: int, text: str) -> None:
         """Adds lines of a file that sources name. Each ends in a newline."""
 
-    def line_of(self, source: Source) -> str:
-        """From the excerpts, without its indentation; empty if none has it."""
-
     def provenance_file(self, bundle: str) -> bytes:
         """The side file of the stripped bundle at that path."""
 

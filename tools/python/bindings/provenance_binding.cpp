@@ -92,12 +92,6 @@ void bind_provenance(nb::module_& module, nb::class_<Compiled>& compiled) {
             self.program.provenance.excerpts.push_back({file, first_line, text});
           },
           "file"_a, "first_line"_a, "text"_a)
-      .def(
-          "line_of",
-          [](const Compiled& self, const Source& source) {
-            return self.program.provenance.line_of(source);
-          },
-          "source"_a)
       .def("provenance_file", provenance_file, "bundle"_a)
       .def("intermediates_file", intermediates_file, "bundle"_a, "inputs"_a, "recorded"_a);
 }
