@@ -106,18 +106,22 @@ endfunction()
 #
 # There are two PTXs: compute_90's, which has programmatic dependent launch, and compute_80's. That
 # avoids nvcc 13.0's front end for sm_100 and later, which can miscompile a double-buffered GEMM.
+# The architecture 90a is for Hopper's own instructions, which no later GPU has.
 function(actuon_fatbin output source)
   set(codes_80 "")
   set(codes_90 "")
+  set(codes_90a "")
   foreach(architecture ${ARGN})
-    if(architecture LESS 90)
+    if(architecture STREQUAL 90a)
+      set(codes_90a ,sm_90a)
+    elseif(architecture LESS 90)
       string(APPEND codes_80 ,sm_${architecture})
     else()
       string(APPEND codes_90 ,sm_${architecture})
     endif()
   endforeach()
   set(targets "")
-  foreach(ptx 80 90)
+  foreach(ptx 80 90 90a)
     if(codes_${ptx})
       list(APPEND targets "-gencode=arch=compute_${ptx},code=[compute_${ptx}${codes_${ptx}}]")
     endif()
@@ -141,13 +145,16 @@ function(actuon_fatbin output source)
             ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output})
 endfunction()
 
-# actuon_kernel_module(TARGET NAME SOURCE): builds SOURCE for every architecture, and embeds it in
-# TARGET as `extern "C" const unsigned char actuon_fatbin_NAME[]`. The target's property
-# ACTUON_FATBINS lists the files.
+# actuon_kernel_module(TARGET NAME SOURCE [ARCHITECTURES...]): builds SOURCE for those or else for
+# every architecture, and embeds it in TARGET as `extern "C" const unsigned char
+# actuon_fatbin_NAME[]`. The target's property ACTUON_FATBINS lists the files.
 function(actuon_kernel_module target name source)
   set(symbol actuon_fatbin_${name})
   set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin)
-  actuon_cuda_architectures(architectures)
+  set(architectures ${ARGN})
+  if(NOT architectures)
+    actuon_cuda_architectures(architectures)
+  endif()
   actuon_fatbin(${fatbin} ${source} ${architectures})
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fatbin.cpp.in ${fatbin}.cpp @ONLY)
   set_source_files_properties(${fatbin}.cpp PROPERTIES OBJECT_DEPENDS ${fatbin})

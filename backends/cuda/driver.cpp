@@ -38,6 +38,8 @@ Status bind_all(Driver& driver) {
 #undef ACTUON_BIND_ENTRY
   static_cast<void>(
       bind(library, {"cuGraphAddDependencies_v2", get_error_name}, driver.add_typed_edges));
+  static_cast<void>(
+      bind(library, {"cuTensorMapEncodeTiled", get_error_name}, driver.encode_tensor_map));
   return ok();
 }
 

@@ -103,6 +103,8 @@ struct Driver {
   /// cuGraphAddDependencies_v2, whose types CUDA 12.2's header lacks.
   Entry<CUresult (*)(CUgraph, const CUgraphNode*, const CUgraphNode*, const void*, std::size_t)>
       add_typed_edges;
+  /// Only Hopper's kernels need it, so a driver for another GPU may lack it.
+  Entry<PFN_cuTensorMapEncodeTiled_v12000> encode_tensor_map;
 };
 
 }  // namespace actuon::cuda

@@ -20,6 +20,7 @@ struct dim3 {
 extern const __device__ dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 __device__ void __syncthreads();
+__device__ void __syncwarp();
 __device__ float __shfl_xor_sync(unsigned members, float value, int lane_mask);
 __device__ unsigned __shfl_sync(unsigned members, unsigned value, int lane, int width = 32);
 __device__ unsigned __ballot_sync(unsigned members, int predicate);

@@ -30,7 +30,7 @@ void Workshop::close() {
   }
 }
 
-Status Recorder::add_kernel(const Launch& launch, void* arguments) {
+Status Recorder::add_kernel(const Launch& launch, const void* arguments) {
   ACTUON_ASSIGN(CUfunction function, workshop_.modules_.find(driver_, launch.kernel));
   if (launch.shared_bytes > kDefaultSharedBytes) {
     // The device's limit and not this launch's size, so that no launch lowers it for another.
@@ -47,7 +47,7 @@ Status Recorder::add_kernel(const Launch& launch, void* arguments) {
       .blockDimY = 1,
       .blockDimZ = 1,
       .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes),
-      .kernelParams = &arguments,
+      .kernelParams = const_cast<void**>(&arguments),
   };
   Node node;
   ACTUON_ASSIGN(node.overlaps, can_overlap(function));

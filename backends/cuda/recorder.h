@@ -58,7 +58,7 @@ class Recorder {
 
   /// The kernel takes `arguments`, and calls `await_predecessor`.
   template <typename Arguments>
-  Status launch(const Launch& launch, Arguments arguments) {
+  Status launch(const Launch& launch, const Arguments& arguments) {
     static_assert(std::is_trivially_copyable_v<Arguments> && sizeof(Arguments) <= 4096);
     return add_kernel(launch, &arguments).within("kernel %s", launch.kernel.name);
   }
@@ -78,11 +78,13 @@ class Recorder {
 
   Status copy(const CUDA_MEMCPY3D& copy);
 
+  const Driver& driver() const { return driver_; }
+
   /// The end of the chain, once it has a node.
   Node last() const { return last_; }
 
  private:
-  Status add_kernel(const Launch& launch, void* arguments);
+  Status add_kernel(const Launch& launch, const void* arguments);
   Result<bool> can_overlap(CUfunction function) const;
   Status begin_capture();
   Status end_capture(const Status& captured);

@@ -7,17 +7,18 @@ set(driver_sources
   driver/allocations.cpp driver/capture.cpp driver/contexts.cpp driver/control.cpp
   driver/copies.cpp driver/device.cpp driver/driver.cpp driver/error_names.cpp driver/graphs.cpp
   driver/host_kernels.cpp driver/libraries.cpp driver/modules.cpp driver/queue.cpp
-  driver/replay.cpp driver/streams.cpp error.cpp)
+  driver/replay.cpp driver/streams.cpp driver/tensor_maps.cpp error.cpp)
 set(ptx_sources
   ptx/body.cpp ptx/decoder.cpp ptx/fatbin.cpp ptx/layout.cpp ptx/module.cpp ptx/slots.cpp
   ptx/symbols.cpp ptx/tokens.cpp)
 set(interpreter_sources
-  machine/access.cpp machine/block.cpp machine/global_memory.cpp machine/predecessors.cpp
-  machine/registers.cpp machine/shared_memory.cpp machine/warp.cpp
+  machine/access.cpp machine/async_proxy.cpp machine/block.cpp machine/global_memory.cpp
+  machine/predecessors.cpp machine/registers.cpp machine/shared_memory.cpp machine/warp.cpp
   instructions/bits.cpp instructions/compare.cpp instructions/control.cpp instructions/convert.cpp
   instructions/exchange.cpp instructions/floats.cpp instructions/halves.cpp
   instructions/integer.cpp instructions/matrices.cpp instructions/memory.cpp instructions/move.cpp
-  instructions/overlap.cpp instructions/table.cpp)
+  instructions/overlap.cpp instructions/table.cpp instructions/tensor_copy.cpp
+  instructions/warpgroup.cpp)
 
 # The interpreter is optimised in every kind of build. The driver is not worth the compile time.
 set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -O3)

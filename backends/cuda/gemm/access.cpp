@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/gemm/partial_sums.h"
+#include "backends/cuda/gemm/tensor_map.h"
 #include "backends/cuda/operands.h"
 
 namespace actuon::cuda::gemm {
@@ -130,9 +131,11 @@ std::optional<Access> access_of(const Step& step) {
     return std::nullopt;
   }
   const Dims& right = step.inputs[1].shape;
-  return Access{.left_in_chunks = in_chunks(step.inputs[0], right[right.rank - 1]),
-                .right_in_chunks = in_chunks(*weights, weights->shape[2]),
-                .finishes = finishes(step)};
+  return Access{
+      .left_in_chunks = in_chunks(step.inputs[0], right[right.rank - 1]),
+      .right_in_chunks = in_chunks(*weights, weights->shape[2]),
+      .finishes = finishes(step),
+      .mappable = !is_convolution(step) && can_map(step.inputs[0]) && can_map(step.inputs[1])};
 }
 
 std::int64_t part_stages_of(const Extent& extent, const Variant& variant) {

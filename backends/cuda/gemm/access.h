@@ -19,6 +19,8 @@ struct Access {
   /// Whether a kernel can apply the epilogue itself. Otherwise it leaves even a sum of one part to
   /// the second launch, which takes any layout.
   bool finishes = false;
+  /// Whether it is a matmul whose factors Hopper's copy engine can read, if they come in chunks.
+  bool mappable = false;
 
   bool needs_gathering() const { return !left_in_chunks || !right_in_chunks; }
   bool uses_workspace(const Variant& variant) const { return !finishes || variant.parts > 1; }

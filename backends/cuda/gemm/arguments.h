@@ -25,6 +25,8 @@ constexpr DType type_of(Precision precision) {
 /// it that one tensor-core instruction takes. Weights of bytes have the same depth in less room.
 constexpr int kStageRowBytes = 128;
 constexpr int kStepsPerStage = 4;
+constexpr int kStageAlignment = 8 * kStageRowBytes;
+constexpr int kBarrierBytes = 8;
 
 constexpr int stage_depth_of(Precision precision) {
   return kStageRowBytes / static_cast<int>(size_of(type_of(precision)));
@@ -39,6 +41,7 @@ struct Tile {
   int stages;                             ///< In shared memory at once.
   int blocks;                             ///< How many the registers of a multiprocessor must hold.
   int weight_row_bytes = kStageRowBytes;  ///< In a stage.
+  bool in_warpgroups = false;             ///< Whether it multiplies with Hopper's `wgmma`.
 
   constexpr bool takes_bytes() const { return weight_row_bytes < kStageRowBytes; }
   /// With no pipeline, it can take operands element by element.
@@ -48,10 +51,14 @@ struct Tile {
   constexpr int stage_bytes() const { return rows * kStageRowBytes + columns * weight_row_bytes; }
   /// The sums replace the stages. Padding puts four neighbouring rows in different banks.
   constexpr int sums_row_bytes() const { return (columns + 2 * kQuad) * 4; }
-  constexpr int shared_bytes() const {
+  constexpr int data_bytes() const {
     const int pipeline = stages * stage_bytes();
     const int sums = rows * sums_row_bytes();
     return pipeline > sums ? pipeline : sums;
+  }
+  /// For warpgroups, a barrier for each stage follows the data.
+  constexpr int shared_bytes() const {
+    return data_bytes() + (in_warpgroups ? stages * kBarrierBytes : 0);
   }
 };
 
@@ -70,6 +77,22 @@ constexpr Tile kGatheringInEightWarps{128, 64, 32, 32, 1, 2};
 constexpr Tile k128x128OfBytes{128, 128, 64, 64, 3, 2, stage_depth_of(Precision::F16)};
 constexpr Tile k64x64OfBytes{64, 64, 32, 32, 4, 3, stage_depth_of(Precision::F16)};
 constexpr Tile k64x64OfBytesForF32{64, 64, 32, 32, 4, 2, stage_depth_of(Precision::SplitF32)};
+
+constexpr Tile warpgroup_tile(int rows, int columns, int group_columns, int stages, int blocks) {
+  return {rows, columns, 16, group_columns, stages, blocks, kStageRowBytes, true};
+}
+
+constexpr Tile kGroups128x256In4 = warpgroup_tile(128, 256, 256, 4, 1);
+constexpr Tile kGroups256x128In4 = warpgroup_tile(256, 128, 128, 4, 1);
+constexpr Tile kGroups128x128In3 = warpgroup_tile(128, 128, 128, 3, 2);
+constexpr Tile kGroups128x128In6 = warpgroup_tile(128, 128, 128, 6, 1);
+constexpr Tile kGroups128x64In4 = warpgroup_tile(128, 64, 64, 4, 2);
+constexpr Tile kGroups128x64In8 = warpgroup_tile(128, 64, 64, 8, 1);
+constexpr Tile kGroups64x128In4 = warpgroup_tile(64, 128, 64, 4, 2);
+constexpr Tile kGroups64x64In6 = warpgroup_tile(64, 64, 32, 6, 2);
+constexpr Tile kGroups64x64In12 = warpgroup_tile(64, 64, 32, 12, 1);
+constexpr Tile kGroups64x32In8 = warpgroup_tile(64, 32, 32, 8, 2);
+constexpr Tile kGroups64x16In10 = warpgroup_tile(64, 16, 16, 10, 2);
 
 // Whether an element of the left operand exists is one test of two masks. A row has a bit set for
 // each way in which it may lack an element, and a position along the depth for each that applies
@@ -112,6 +135,20 @@ struct Arguments {
   bool left_in_chunks = false;
   bool right_in_chunks = false;
   bool destination_in_octets = false;  ///< Whether any of its operands has 16 bits.
+};
+
+/// The driver's description of an operand, as [batch, row, depth], for Hopper's copy engine.
+struct alignas(64) TensorMap {
+  std::uint64_t opaque[16];
+};
+
+struct WarpgroupArguments {
+  TensorMap left;
+  TensorMap right;
+  Arguments gemm;
+  // The map of an operand that all batches share has only one.
+  bool left_is_shared = false;
+  bool right_is_shared = false;
 };
 
 }  // namespace actuon::cuda::gemm

@@ -17,7 +17,7 @@ class Block {
  public:
   static ACTUON_DEVICE void run(const Arguments& arguments) {
     extern __shared__ __align__(kStageRowBytes) char gemm_shared[];
-    Origin origin = origin_of(arguments, blockIdx.x);
+    Origin origin = origin_of<kTile>(arguments, blockIdx.x);
     Sums sums;
     Output output(arguments, origin, gemm_shared);
     if constexpr (kTile.gathers()) {
@@ -26,7 +26,7 @@ class Block {
       stream_and_multiply(arguments, origin, shared_address(gemm_shared), sums, output);
     }
     if constexpr (!kPreparesEarly) {
-      origin = origin_of(arguments, fresh_block_index());
+      origin = origin_of<kTile>(arguments, fresh_block_index());
       output.prepare();
     }
     await_copies<0>();
@@ -51,23 +51,6 @@ class Block {
   /// A small tile has the registers to hold the epilogue's operands all along, and its time is so
   /// short that their latency would show.
   static constexpr bool kPreparesEarly = kTile.rows <= 64;
-
-  static ACTUON_DEVICE Origin origin_of(const Arguments& arguments, uint32_t block) {
-    const TileOrder& order = arguments.order;
-    Origin origin;
-    origin.plane = block;
-    uint32_t band = take_digit(origin.plane, order.plane_tiles);
-    uint32_t across = take_digit(band, order.band_tiles);
-    const uint32_t down =
-        take_digit(across, band == order.last_band ? order.last_band_height : order.band_height);
-    origin.row = (band * order.band_height.value + down) * kTile.rows;
-    origin.column = across * kTile.columns;
-    uint32_t part = origin.plane;
-    origin.batch = take_digit(part, arguments.batches);
-    origin.depth = part * arguments.part_depth;
-    origin.depth_end = min(origin.depth + arguments.part_depth, arguments.product.depth);
-    return origin;
-  }
 
   /// While one step is multiplied, the next is on its way to registers, and the next stages to
   /// shared memory. Stages past the end are zeros that read nothing, so the loop has no branch.

@@ -83,6 +83,10 @@ double stage_instructions(const Entry& entry) {
 double stage_cycles(const Target& target, const Access& access, const Entry& entry) {
   constexpr double kExposedShare = 0.1;
   const Tile& tile = entry.tile;
+  if (tile.in_warpgroups) {
+    return std::max(tile.rows * tile.columns * stage_depth_of(entry.precision) / 1900.0,
+                    tile.stage_bytes() / kL2BytesPerCycle);
+  }
   // A stage of TF32 is half as deep as one of 16 bits, at half the rate.
   const double multiplying = passes_of(entry) * tile.rows * tile.columns *
                              stage_depth_of(Precision::F16) / tensor_rate(target);

@@ -15,7 +15,7 @@ struct Entry {
 };
 
 /// Within a precision, the largest tile comes first, and the one that gathers last. Those for
-/// weights of bytes follow all the others.
+/// weights of bytes follow all the others, and then those for warpgroups, in a build for sm_90.
 std::span<const Entry> entries();
 
 struct Variant {

@@ -6,6 +6,7 @@
 
 #include "backends/cuda/gemm/estimate.h"
 #include "backends/cuda/gemm/partial_sums.h"
+#include "backends/cuda/gemm/tensor_map.h"
 #include "backends/cuda/recorder.h"
 
 namespace actuon::cuda {
@@ -19,16 +20,23 @@ constexpr std::int64_t kMostParts = 32;
 /// Less than this fills neither the depth nor the columns of one instruction.
 constexpr std::int64_t kShortestSide = 8;
 
+/// No other has `wgmma`.
+constexpr int kWarpgroupArchitecture = 90;
+
 bool serves(const Problem& problem, const Access& access, const Entry& entry) {
   const Tile& tile = entry.tile;
   const Extent extent = extent_of(problem.step);
   const auto half_empty = [](std::int64_t size, int tile_size, int smallest_size) {
     return tile_size > smallest_size && size <= tile_size / 2;
   };
-  const Tile& smallest = tile.takes_bytes() ? k64x64OfBytes : k32x32;
+  const Tile& smallest = tile.in_warpgroups   ? kGroups64x16In10
+                         : tile.takes_bytes() ? k64x64OfBytes
+                                              : k32x32;
   const bool wasteful = half_empty(extent.rows, tile.rows, smallest.rows) ||
                         half_empty(extent.columns, tile.columns, smallest.columns);
   return type_of(entry.precision) == problem.step.inputs[0].type &&
+         (!tile.in_warpgroups ||
+          (access.mappable && problem.target.architecture == kWarpgroupArchitecture)) &&
          tile.takes_bytes() == has_byte_weights(problem.step) &&
          (entry.precision != Precision::TF32 || problem.tf32) &&
          static_cast<std::size_t>(tile.shared_bytes()) <= problem.target.block_shared_bytes &&
@@ -124,6 +132,10 @@ class Variants {
 
 void offer(const Variant& variant, const Extent& extent, bool preferred, CandidateList& list) {
   const Entry& entry = *variant.entry;
+  char warpgroups[16] = "";
+  if (entry.tile.in_warpgroups) {
+    std::snprintf(warpgroups, sizeof(warpgroups), "-wg%d", entry.tile.stages);
+  }
   char split[16] = "";
   if (variant.parts > 1) {
     std::snprintf(split, sizeof(split), "-split%d", static_cast<int>(variant.parts));
@@ -133,7 +145,7 @@ void offer(const Variant& variant, const Extent& extent, bool preferred, Candida
             .blocks = blocks_of(extent, variant),
             .choice = {static_cast<std::uint64_t>(&entry - entries().data()),
                        static_cast<std::uint64_t>(variant.parts)}},
-           "%dx%d%s%s%s%s", entry.tile.rows, entry.tile.columns,
+           "%dx%d%s%s%s%s%s", entry.tile.rows, entry.tile.columns, warpgroups,
            entry.tile.takes_bytes() ? "-int8" : "", entry.tile.gathers() ? "-gather" : "",
            entry.precision == Precision::TF32 ? "-tf32" : "", split);
 }
@@ -163,11 +175,18 @@ Status GemmProvider::record(const Problem& problem, const Candidate& candidate,
   const gemm::Entry& entry = gemm::entries()[candidate.choice[0]];
   const gemm::Variant variant{&entry, static_cast<std::int64_t>(candidate.choice[1])};
   const gemm::Access access = gemm::access_of(problem.step).value_or(gemm::Access{});
-  ACTUON_TRY(recorder.launch({{entry.fatbin, entry.name},
-                              candidate.blocks,
-                              entry.tile.threads(),
-                              static_cast<std::size_t>(entry.tile.shared_bytes())},
-                             gemm::arguments_of(problem, access, variant, addresses)));
+  const Launch launch{{entry.fatbin, entry.name},
+                      candidate.blocks,
+                      entry.tile.threads(),
+                      static_cast<std::size_t>(entry.tile.shared_bytes())};
+  const gemm::Arguments arguments = gemm::arguments_of(problem, access, variant, addresses);
+  if (entry.tile.in_warpgroups) {
+    gemm::WarpgroupArguments mapped{.gemm = arguments};
+    ACTUON_TRY(gemm::add_tensor_maps(recorder.driver(), problem.step, entry.tile, mapped));
+    ACTUON_TRY(recorder.launch(launch, mapped));
+  } else {
+    ACTUON_TRY(recorder.launch(launch, arguments));
+  }
   if (!access.uses_workspace(variant)) {
     return ok();
   }

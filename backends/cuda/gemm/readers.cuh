@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "backends/cuda/gemm/arguments.h"
+#include "backends/cuda/gemm/origin.cuh"
 #include "backends/cuda/kernels/byte_weights.cuh"
 #include "backends/cuda/kernels/product.cuh"
 
@@ -30,16 +30,6 @@ ACTUON_DEVICE void copy_word(uint32_t destination, const void* source, bool exis
                "r"(exists ? 4 : 0)
                : "memory");
 }
-
-/// One block's work.
-struct Origin {
-  uint32_t plane;
-  uint32_t batch;
-  uint32_t row;
-  uint32_t column;
-  uint32_t depth;
-  uint32_t depth_end;
-};
 
 /// Eight neighbouring threads are a team, which reads every `kSpacing`th row of a tile.
 template <int kRows, int kThreads>

@@ -99,6 +99,9 @@ void wait_for_all(Warp& warp, const Instruction& instruction, LaneMask lanes) {
 Handler decode_copy(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
   decoder.take_one({"async"});
+  if (decoder.take("bulk")) {
+    return decode_tensor_copy(decoder);
+  }
   if (decoder.take("commit_group")) {
     return commit_copies;
   }
@@ -137,7 +140,7 @@ void prefetch(Warp& warp, const Instruction& instruction, LaneMask lanes) {
 
 Handler decode_prefetch(Decoder& decoder) {
   decoder.take_any({"global", "local"});
-  decoder.take_one({"L1", "L2", "L2::evict_last", "L2::evict_normal"});
+  decoder.take_one({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
   decoder.address();
   return prefetch;
 }
@@ -152,9 +155,7 @@ void launch_dependents(Warp& warp, const Instruction& /*instruction*/, LaneMask 
 }
 
 Handler decode_grid_dependency(Decoder& decoder) {
-  if (const int target = decoder.kernel().architecture; target < 90) {
-    decoder.reject(format("expected a target of sm_90 or later, got sm_%d", target));
-  }
+  decoder.require_target(90);
   return decoder.take_one({"wait", "launch_dependents"}) == 0 ? wait_for_predecessors
                                                               : launch_dependents;
 }

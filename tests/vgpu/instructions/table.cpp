@@ -12,7 +12,7 @@ Table make_table() {
   for (const std::span<const Opcode> family :
        {bit_opcodes(), compare_opcodes(), control_opcodes(), convert_opcodes(), exchange_opcodes(),
         float_opcodes(), half_opcodes(), integer_opcodes(), matrix_opcodes(), memory_opcodes(),
-        move_opcodes(), overlap_opcodes()}) {
+        move_opcodes(), overlap_opcodes(), tensor_copy_opcodes(), warpgroup_opcodes()}) {
     for (const Opcode& opcode : family) {
       table.emplace(opcode.name, opcode);
     }

@@ -37,6 +37,11 @@ std::span<const Opcode> matrix_opcodes();
 std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> move_opcodes();
 std::span<const Opcode> overlap_opcodes();
+std::span<const Opcode> tensor_copy_opcodes();
+std::span<const Opcode> warpgroup_opcodes();
+
+/// The rest of a `cp.async.bulk`.
+Handler decode_tensor_copy(Decoder& decoder);
 
 /// The decoder for an opcode whose rightmost type is `type`, or null.
 Decode find_opcode(std::string_view name, std::optional<Type> type);

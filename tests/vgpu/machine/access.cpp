@@ -202,6 +202,21 @@ void fault_misaligned(const Warp& warp, const SharedAccess& access) {
                     access.addresses[lane]));
 }
 
+const std::byte* locate_read(Warp& warp, int lane, Space space, std::uint64_t address,
+                             std::uint32_t bytes) {
+  const Request request{space, {}, 0, bytes, false};
+  Addresses addresses;
+  addresses[lane] = address;
+  Access access;
+  access.local = 0;
+  if (space == Space::Generic) {
+    locate_generic(warp, request, addresses, kLaneBits[lane], access);
+  } else {
+    locate_in_space(warp, request, addresses, kLaneBits[lane], access);
+  }
+  return access.pointers[lane];
+}
+
 void locate(Warp& warp, const Request& request, LaneMask lanes, Access& access) {
   static std::array<std::byte, 32> unused_bytes;
   warp.require_defined(request.base, lanes, "the address");

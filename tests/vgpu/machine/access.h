@@ -33,6 +33,10 @@ struct Access {
 /// Faults unless `lanes` may make the access, and records it in the shadow memory.
 void locate(Warp& warp, const Request& request, LaneMask lanes, Access& access);
 
+/// The same for one lane's read at an address that no register holds.
+const std::byte* locate_read(Warp& warp, int lane, Space space, std::uint64_t address,
+                             std::uint32_t bytes);
+
 [[noreturn]] void fault_misaligned(const Warp& warp, const SharedAccess& access);
 
 /// Completes `access`, whose `addresses`, `bytes` and `lanes` are set, and checks it.

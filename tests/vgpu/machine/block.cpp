@@ -39,6 +39,7 @@ bool run_to_barrier(Block& block, std::vector<Warp>& warps) {
 
 void run_block(Block& block, std::vector<Warp>& warps) {
   block.shared.start();
+  block.proxy = {};
   block.waited.fill(0);
   block.released_early = false;
   for (Warp& warp : warps) {
@@ -46,12 +47,14 @@ void run_block(Block& block, std::vector<Warp>& warps) {
   }
   while (run_to_barrier(block, warps)) {
     block.shared.barrier();
+    block.proxy.barrier();
     block.waited.fill(block.has_waited() ? kAllLanes : 0);
     for (Warp& warp : warps) {
       warp.leave_barrier();
     }
     block.votes = 0;
   }
+  block.proxy.check_idle(warps[0]);
 }
 
 }  // namespace

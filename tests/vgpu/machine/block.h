@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "tests/vgpu/machine/async_proxy.h"
 #include "tests/vgpu/machine/global_memory.h"
 #include "tests/vgpu/machine/predecessors.h"
 #include "tests/vgpu/machine/shared_memory.h"
@@ -24,6 +25,7 @@ struct Block {
   GlobalMemory& global;
   SharedMemory shared;
   const Predecessors* predecessors;  ///< Null unless the kernel began over a programmatic edge.
+  AsyncProxy proxy{};
   Dimensions index{};
   std::uint32_t votes = 0;  ///< The threads that brought a true predicate to this barrier.
   /// For each warp, the lanes that are ordered after a `griddepcontrol.wait`.

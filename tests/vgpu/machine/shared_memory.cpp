@@ -212,6 +212,25 @@ void SharedMemory::finish_copies(const Warp& warp, LaneMask lanes, std::uint32_t
   std::erase_if(copies.pending, [](const PendingCopy& copy) { return copy.lanes == 0; });
 }
 
+void SharedMemory::begin_bulk_copy(const Warp& warp, int lane, std::uint32_t address,
+                                   std::uint32_t bytes) {
+  SharedAccess access{
+      .lowest = address, .highest = address, .bytes = bytes, .lanes = kLaneBits[lane]};
+  access.addresses.fill(address);
+  check_write(warp, access);
+  std::fill_n(&in_flight_[address >> cell_shift_], bytes >> cell_shift_, 1);
+  std::fill_n(&unwritten_[address >> cell_shift_], bytes >> cell_shift_, 1);
+}
+
+void SharedMemory::land(std::uint32_t address, std::uint32_t bytes) {
+  const std::uint32_t cell = address >> cell_shift_;
+  const std::uint32_t count = bytes >> cell_shift_;
+  std::fill_n(&writers_[cell], count, Visit{});
+  for (std::vector<std::uint8_t>* flags : {&in_flight_, &unwritten_, &unsettled_}) {
+    std::fill_n(&(*flags)[cell], count, 0);
+  }
+}
+
 /// Moves the pending reads that may overlap `range` into the cells.
 void SharedMemory::record_reads(Range range) {
   const auto overlaps = [range](Range other) {

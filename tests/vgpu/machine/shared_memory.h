@@ -43,6 +43,11 @@ class SharedMemory {
   /// Lands each lane's closed groups, except the `spared` newest, as writes that it makes now.
   void finish_copies(const Warp& warp, LaneMask lanes, std::uint32_t spared);
 
+  /// Faults unless `lane` may write these bytes, and puts them in flight until they `land`.
+  void begin_bulk_copy(const Warp& warp, int lane, std::uint32_t address, std::uint32_t bytes);
+  /// From now on any thread may read them.
+  void land(std::uint32_t address, std::uint32_t bytes);
+
  private:
   /// Rises at every barrier of a block or a warp.
   using Time = std::uint32_t;

@@ -56,6 +56,13 @@ void Decoder::reject(const std::string& reason) const {
   vgpu::reject(instruction_.line, quoted(text_) + ": " + reason);
 }
 
+void Decoder::require_target(int architecture) const {
+  if (kernel_.architecture < architecture) {
+    reject(format("expected a target of sm_%d or later, got sm_%d", architecture,
+                  kernel_.architecture));
+  }
+}
+
 bool Decoder::take(std::string_view modifier) {
   const auto found = std::find(modifiers_.begin(), modifiers_.end(), modifier);
   if (found == modifiers_.end()) {
@@ -250,6 +257,23 @@ void Decoder::address() {
   }
   instruction_.offset = read_offset();
   cursor_.expect("]");
+}
+
+void Decoder::tensor_address(int rank) {
+  begin_operand();
+  cursor_.expect("[");
+  add(read_register(kU64, Width::Exact), false);
+  inputs(kU32, rank);
+  cursor_.expect("]");
+}
+
+void Decoder::accumulators(Type type) {
+  begin_operand();
+  cursor_.expect("{");
+  do {
+    instruction_.accumulators.push_back(read_register(type, Width::Exact));
+  } while (cursor_.take(","));
+  cursor_.expect("}");
 }
 
 std::uint32_t Decoder::immediate() {

@@ -56,6 +56,10 @@ class Decoder {
   void inputs(Type type, int count, Width width = Width::Exact);
   /// `[base+offset]`: adds the base as an operand and sets the instruction's `offset`.
   void address();
+  /// `[map, {x, y, ...}]`: adds the tensor map's address and then each coordinate.
+  void tensor_address(int rank);
+  /// Registers in braces, as the instruction's `accumulators`.
+  void accumulators(Type type);
   std::uint32_t immediate();
   /// A label, or a list of branch targets. Sets `target`, and `variant` to their number.
   void targets();
@@ -68,6 +72,8 @@ class Decoder {
   /// Whether the operand after the next comma is a predicate.
   bool next_is_predicate() const;
 
+  /// Rejects a module for an earlier target, such as 80 for 90.
+  void require_target(int architecture) const;
   [[noreturn]] void reject(const std::string& reason) const;
 
  private:

@@ -70,6 +70,9 @@ struct Instruction {
   Operand guard;
   std::array<Operand, 16> operands;  ///< In the order of the source.
 
+  /// Registers that it both reads and writes, which are too many for `operands`.
+  std::vector<Operand> accumulators;
+
   Handler inner = nullptr;    ///< The second half of a handler that wraps or defers its work.
   std::int64_t offset = 0;    ///< Added to the address operand.
   std::uint32_t variant = 0;  ///< Modifiers, in a coding private to the opcode.
@@ -141,7 +144,8 @@ struct Parameter {
 struct Kernel {
   std::string name;
   std::shared_ptr<const std::string> source;
-  int architecture = 0;  ///< The module's target: 90 for sm_90.
+  int architecture = 0;      ///< The module's target: 90 for sm_90.
+  bool is_specific = false;  ///< Whether that target is one like sm_90a.
   std::vector<Instruction> code;
   std::vector<std::uint32_t> targets;  ///< Indices into `code`.
   std::vector<Preset> presets;

@@ -51,6 +51,7 @@ class ModuleParser {
              format("target %s does not run on sm_%d", quoted(target).c_str(), architecture_));
     }
     target_ = needed;
+    is_specific_ = target.ends_with('a');
     cursor_.expect(".address_size");
     cursor_.expect("64");
   }
@@ -102,6 +103,7 @@ class ModuleParser {
     kernel.name = cursor_.next();
     kernel.source = source_;
     kernel.architecture = target_;
+    kernel.is_specific = is_specific_;
     Function& entry = entries_.emplace_back();
     entry.parameters = parse_parameters();
     while (cursor_.peek() != "{") {
@@ -168,6 +170,7 @@ class ModuleParser {
   Cursor cursor_;
   int architecture_;
   int target_ = 0;
+  bool is_specific_ = false;
   const PlaceVariable& place_;
   ModuleVariables variables_;
   Functions functions_;

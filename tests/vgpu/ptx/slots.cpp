@@ -23,6 +23,9 @@ void for_each_operand(Instruction& instruction, Visit visit) {
   if (instruction.guarded) {
     visit(instruction.guard, false);
   }
+  for (Operand& accumulator : instruction.accumulators) {
+    visit(accumulator, false);
+  }
   for (const bool written : {false, true}) {
     for (int index = 0; index < instruction.operand_count; ++index) {
       if (instruction.writes(index) == written) {

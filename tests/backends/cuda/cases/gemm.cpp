@@ -34,6 +34,25 @@ void deep_matmul(CaseBuilder& test, DType type) {
                  Layout::Padded);
 }
 
+/// Wide enough for every tile of warpgroups, and deep enough to go twice round their rings.
+void long_ring(CaseBuilder& test, DType type) {
+  const int depth = 25 * stage_depth(type) + chunk_depth(type);
+  const int columns = cuda::gemm::kGroups128x256In4.columns / 2 + 8;
+  check_finished(test, Matmul{}, test.input({1, 65, depth}, Layout::Padded, type),
+                 weight_of(test, {1, columns, depth}, type, Layout::Padded),
+                 {.bias = true, .residual = true});
+}
+
+/// Each factor in turn serves all batches. Then rows overlap, which no tensor map describes.
+void shared_factors(CaseBuilder& test, DType type) {
+  const Dims shape{3, 20, 72};
+  const View own = test.input(shape, Layout::Padded, type);
+  const View shared = broadcast(weight_of(test, {1, 20, 72}, type), shape);
+  test.check(Matmul{}, {own, shared});
+  test.check(Matmul{}, {shared, own});
+  test.check(Matmul{}, {broadcast(test.input({3, 1, 72}, Layout::Dense, type), shape), shared});
+}
+
 /// A stage holds parts of several taps.
 void grouped_convolution(CaseBuilder& test, DType type) {
   const Convolution convolution{.window = {.stride = {1, 1, 2},
@@ -191,6 +210,8 @@ void add_gemm_cases(Cases& cases) {
   // The two 16-bit types differ only in their arithmetic.
   constexpr DType kEachSize[] = {DType::F32, DType::BF16};
   add_types(kFloatTypes, deep_matmul, "deep matmul");
+  add_types(kHalfTypes, long_ring, "long ring");
+  add_types({{DType::BF16}}, shared_factors, "shared factors");
   add_types(kEachSize, grouped_convolution, "grouped convolution");
   add_types(kFloatTypes, stem, "stem");
   add_types(kEachSize, one_operand_gathered, "one operand gathered");
