@@ -94,8 +94,11 @@ TEST_CASE("every candidate matches the reference, and between them they run ever
   }
   const std::set<std::string> kernels = shipped_kernels();
   CHECK(kernels.contains("actuon_copy"));
+  int major = 0;
+  REQUIRE_CUDA(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
   for (const std::string& kernel : kernels) {
-    CHECK_MESSAGE(actuon_vgpu_kernel_runs(kernel.c_str()) > 0, "no case runs ", kernel);
+    const bool can_run = major == 9 || kernel.find("_wg") == std::string::npos;
+    CHECK_MESSAGE((actuon_vgpu_kernel_runs(kernel.c_str()) > 0) == can_run, "the runs of ", kernel);
   }
 }
 

@@ -58,10 +58,25 @@ def test_no_kernel_spills_or_uses_local_memory(fatbins, ptx):
     assert [key for key, text in usage.items() if not re.search(r"STACK:0 .* LOCAL:0 ", text)] == []
 
 
-def test_every_tensor_core_kernel_is_fed_by_asynchronous_copies_and_matrix_loads(fatbins, ptx):
+@pytest.fixture(scope="module")
+def code(fatbins):
+    return by_kernel("--dump-sass", fatbins, r"Function : (\w+)")
+
+
+def test_warpgroups_multiply_one_stage_while_they_wait_for_the_last(code):
+    """Where ptxas cannot prove that safe, it waits after each instruction."""
+    kernels = {kernel: text for (_, kernel), text in code.items() if "_wg" in kernel}
+    if not kernels:
+        pytest.skip("this build leaves out sm_90")
+    for kernel, text in kernels.items():
+        assert " UTMALDG." in text, kernel
+        assert text.count(" HGMMA.") == 4, kernel
+        assert re.findall(r"WARPGROUP\.DEPBAR\.LE gsb0, 0x(\d)", text) == ["1", "0"], kernel
+
+
+def test_every_tensor_core_kernel_is_fed_by_asynchronous_copies_and_matrix_loads(code, ptx):
     kernels = {kernel for (_, kernel), text in ptx.items() if "mma.sync" in text}
     assert {kernel.split("_")[1] for kernel in kernels} == {"gemm", "streaming", "attention"}
-    code = by_kernel("--dump-sass", fatbins, r"Function : (\w+)")
     assert kernels < {kernel for _, kernel in code}
     missing = [
         (architecture, kernel, instruction)

@@ -16,7 +16,7 @@ add_custom_command(OUTPUT ${fatbin}
 
 actuon_test(vgpu_test
   SOURCES driver_test.cpp faults_test.cpp gpu.cpp graphs_test.cpp instructions_test.cpp
-          kernels_test.cpp ordering_test.cpp tensor_test.cpp ${fatbin}
+          kernels_test.cpp ordering_test.cpp tensor_test.cpp warpgroup_test.cpp ${fatbin}
   LINKS actuon_vgpu Threads::Threads
   ENVIRONMENT ACTUON_VGPU_DEVICE=h100)
 target_compile_definitions(vgpu_test PRIVATE

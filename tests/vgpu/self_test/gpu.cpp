@@ -25,9 +25,10 @@ Gpu::~Gpu() {
   cuCtxDestroy(context);
 }
 
-CUresult Gpu::load_body(const std::string& body) {
+CUresult Gpu::load_body(const std::string& body, const std::string& target) {
   const std::string text =
-      ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry test(.param .u64 out) {\n"
+      ".version 8.0\n.target " + target +
+      "\n.address_size 64\n.visible .entry test(.param .u64 out) {\n"
       ".reg .pred %p<4>; .reg .b16 %h<4>; .reg .b32 %r<4>; .reg .b64 %d<4>, %out;\n"
       "ld.param.u64 %out, [out];\n" +
       body + "\n}";

@@ -37,7 +37,7 @@ class Gpu {
 
   /// Replaces the kernels by one called `test`, with `body` and a pointer `%out` from its argument.
   /// It has the registers %p, %h (16 bits), %r and %d (64 bits), each numbered 0 to 3.
-  CUresult load_body(const std::string& body);
+  CUresult load_body(const std::string& body, const std::string& target = "sm_80");
 
   CUfunction function(const char* name);
 
