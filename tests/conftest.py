@@ -8,6 +8,18 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow tests marked `full`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("full"):
+        return
+    for item in items:
+        if item.get_closest_marker("full"):
+            item.add_marker(pytest.mark.skip(reason="slow: it runs with --full"))
+
+
 def existing(path):
     if not path.exists():
         pytest.fail(f"{path} is missing: run ./dev build, or set ACTUON_BUILD", pytrace=False)

@@ -21,7 +21,8 @@ def bfloat16_bundle(orin, tmp_path_factory):
     return folder / "act.actuon"
 
 
-@on_both_processors
+# `max` adds only the BF16 kernels, and the next test runs each of their paths.
+@pytest.mark.parametrize("cpu", [pytest.param("max", marks=pytest.mark.full), "cortex-a76"])
 def test_conformance(orin, cpu):
     report = run(*orin.qemu(cpu), orin.folder / "bin/actuon-conformance", "--backend", "cpu").stdout
     assert f"cases passed on cpu ({KERNELS[cpu]})" in report

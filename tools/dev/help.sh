@@ -66,13 +66,16 @@ END
 
 help_test() {
   cat <<'END'
-usage: ./dev test
+usage: ./dev test [--full]
 
-Builds everything, also for both Jetsons, and runs every C++ and Python test. It goes on after a
+Builds everything, also for both Jetsons, and runs the C++ and Python tests. It goes on after a
 failure, and ends by naming the suites that failed. For one file, use .venv/bin/python -m pytest.
 
-example:
+  --full   also run the slow tests, which are otherwise listed as skipped
+
+examples:
   ./dev test
+  ./dev test --full
 END
 }
 

@@ -15,7 +15,9 @@ import pytest
         (["fuzz", "--target", "png"], "--target: expected one of bundle episode"),
         (["fuzz", "--minutes", "0"], "--minutes: expected a whole number from 1, got '0'"),
         (["vgpu"], "vgpu needs a command"),
-        (["test", "--fast"], "test takes no arguments, got: --fast"),
+        (["lint", "--fix"], "lint takes no arguments, got: --fix"),
+        (["test", "--fast"], "test takes only --full, got: --fast"),
+        (["test", "--full", "-x"], "test takes only --full, got: --full -x"),
     ],
 )
 def test_a_wrong_call_is_named_from_any_folder(repository, tmp_path, arguments, message):

@@ -38,6 +38,7 @@ def test_an_undertrained_policy_is_saved_but_not_exported(tmp_path):
     assert list(config["input_features"]) == ["observation.state", "observation.images.top"]
 
 
+@pytest.mark.full
 def test_the_diffusion_policy_trains_and_exports(tmp_path):
     checkpoint, bundle = tmp_path / "checkpoint", tmp_path / "arm.actuon"
     stages = ("--policy", "diffusion", "--stages", "train", "export", "--steps", "2")
