@@ -1,8 +1,11 @@
 """Bundles of each released format version open whole. The files are never exported again."""
 
+import shutil
 from pathlib import Path
 
 import pytest
+
+from tests.tools.cli.format_features import all_features, features_of_bundle, features_of_recording
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -59,6 +62,38 @@ BUNDLES = {
     "version-1/stripped.actuon": {"content_id": "426a0717d77dfbf35fb521c61b6ef232", "cases": 2},
 }
 
+# These are stripped, so only their content ids and their answers are held to.
+SMALL_BUNDLES = {
+    # Built by hand: choices, reductions, functions, every distribution with supplied draws and with
+    # a seed, a carried tensor, and grey and BGR frames. The answers are PyTorch's.
+    "version-1/choices.actuon": "9041d22a8450019b5b953d1edfb94fc5",
+    # A plain module in float16.
+    "version-1/float16.actuon": "d8d8840bfdd223084942f157e3b1dc9d",
+    # An action is the state plus the token, the mask and the pull of guidance, as transformers and
+    # LeRobot give them. Each has another schedule. The first normalises only Latin letters.
+    "version-1/clip.actuon": "9b161ac91852b64ac5f33362546f44cd",
+    "version-1/digits.actuon": "39712ed758bef341f060fad50b178f7d",
+    "version-1/fixed-task.actuon": "6c43f8c50a4d208f5c7d80c5e44f181b",
+    # An action is 7 from the reset's method, the sum of the episode's states, and its first state.
+    "version-1/triggers.actuon": "4b20e0ab9b40eb112d06800538d394c2",
+}
+
+# The ticks, chunks and faults that replay compares. Each has its bundle's name.
+RECORDINGS = {
+    # Resets, a prediction, guards, and an action that is not finite.
+    "version-1/choices.recording": (6, 5, 1),
+    # Asynchronous, guarded and wrapped.
+    "version-1/diffusion.recording": (17, 5, 0),
+    # New tasks and guidance.
+    "version-1/smolvla.recording": (8, 3, 0),
+}
+
+HOW_TO_ADD = """
+Write a small bundle with test cases, or a recording, that uses these. Put it in
+tests/tools/cli/released/version-1, and list it in SMALL_BUNDLES or RECORDINGS here. Leave the other
+files as they are. format_features.py must be told which field holds a new enumeration.
+See "Frozen files" in docs/development.md."""
+
 # By policy type: its joints, and the module that makes its actions.
 HEADS = {
     "act": (3, "policy.model.action_head"),
@@ -89,16 +124,46 @@ def test_pixel_formats_and_the_names_of_elements_are_read(actuon):
     ]
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
+@pytest.fixture(params=["cpu", "reference", "cuda"])
+def on_each_backend(request):
+    actuon = request.getfixturevalue("actuon_on_vgpu" if request.param == "cuda" else "actuon")
+    return lambda *arguments: actuon.json(*arguments, "--backend", request.param)
+
+
 @pytest.mark.parametrize("name", BUNDLES)
-def test_it_still_gives_pytorchs_answers(request, name, backend):
-    actuon = request.getfixturevalue("actuon_on_vgpu" if backend == "cuda" else "actuon")
-    report = actuon.json("verify", RELEASED / name, "--backend", backend)
+def test_it_still_gives_pytorchs_answers(on_each_backend, name):
+    report = on_each_backend("verify", RELEASED / name)
     assert (report["passed"], report["cases"]) == (True, BUNDLES[name]["cases"])
 
 
-def test_a_recording_with_new_tasks_and_guidance_still_replays(actuon):
-    bundle = RELEASED / "version-1/smolvla.actuon"
-    options = ("--recording", bundle.with_suffix(".recording"), "--tolerance", "2e-5")
-    report = actuon.json("replay", bundle, *options, "--backend", "cpu")
-    assert (report["passed"], report["ticks"], report["chunks"]) == (True, 8, 3)
+@pytest.mark.parametrize("name", SMALL_BUNDLES)
+def test_a_small_one_still_gives_its_answers(on_each_backend, name):
+    assert on_each_backend("inspect", RELEASED / name)["content_id"] == SMALL_BUNDLES[name]
+    report = on_each_backend("verify", RELEASED / name)
+    assert report["passed"]
+    assert report["cases"] > 0
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_recording_still_replays(on_each_backend, name):
+    options = ("--recording", RELEASED / name, "--tolerance", "2e-5")
+    report = on_each_backend("replay", (RELEASED / name).with_suffix(".actuon"), *options)
+    assert report["passed"]
+    assert (report["ticks"], report["chunks"], report["reproduced_faults"]) == RECORDINGS[name]
+
+
+def test_every_file_is_listed():
+    files = [*RELEASED.rglob("*.actuon"), *RELEASED.rglob("*.recording")]
+    assert set(files) == {RELEASED / name for name in BUNDLES | SMALL_BUNDLES | RECORDINGS}
+
+
+def test_between_them_they_use_all_that_the_formats_can_hold(build_folder, tmp_path):
+    # Where the system has no flatc, the build makes one.
+    flatc = shutil.which("flatc") or next(filter(Path.is_file, build_folder.rglob("flatc")))
+    used = set().union(
+        *(features_of_bundle(RELEASED / name, flatc, tmp_path) for name in BUNDLES | SMALL_BUNDLES),
+        *(features_of_recording(RELEASED / name) for name in RECORDINGS),
+    )
+    assert {"TopK", "Matmul.paired", "Matmul::Slot::kScales", "Trigger::Tick"} <= all_features()
+    if unused := sorted(all_features() - used):
+        pytest.fail(f"No frozen file uses {', '.join(unused)}.{HOW_TO_ADD}", pytrace=False)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-RELEASED = Path(__file__).with_name("released")
 CONTROL = """\
 [control]
 asynchronous = true
@@ -141,14 +140,6 @@ def test_what_is_not_this_bundles_recording_is_refused(
     for content in (b"", whole[:1000], flipped, demo_bundle.read_bytes()):
         recording.write_bytes(content)
         assert str(recording) in actuon.refusal(*recorded)
-
-
-def test_a_recording_of_format_version_1_replays(actuon):
-    """Asynchronous, guarded and wrapped. The file is never recorded again."""
-    bundle, recording = (RELEASED / f"version-1/diffusion.{end}" for end in ("actuon", "recording"))
-    report = actuon.json("replay", bundle, "--recording", recording, "--tolerance", 2e-5)
-    assert report["passed"]
-    assert report["ticks"] > report["chunks"] >= 3
 
 
 def test_a_wrong_tolerance_is_a_wrong_call(actuon, recorded):
