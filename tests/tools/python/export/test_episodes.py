@@ -30,7 +30,9 @@ SHAPE = (ACTIONS, JOINTS)
 
 def using(recipe):
     return mock.patch.multiple(
-        checkpoint, find_recipe=lambda _: recipe, load_policy=lambda _, made, __: made.make_policy()
+        checkpoint,
+        find_recipe=lambda *_: recipe,
+        load_policy=lambda _, made, __: made.make_policy(),
     )
 
 

@@ -6,8 +6,7 @@ import torch
 from lerobot.utils.constants import ACTION
 from torch import nn
 
-from actuon.export.loops import repeat
-from actuon.export.recipe import Playback, Recipe
+from actuon.export.plugin import Playback, Recipe, repeat
 from actuon.export.standard_cases import Case
 from tests.tools.python.export.helpers import STATE, small
 

@@ -13,16 +13,22 @@ from actuon.export.old_statistics import is_statistic
 from actuon.export.parameters import replace_weights, without_weights
 from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import Recipe, find_recipe
+from actuon.export.recipe_checks import check_policy, check_recipe
+from actuon.export.recipes import policy_types
 from actuon.export.weight_files import INDEX, WEIGHTS, saved_tensors
 from actuon.export.weight_places import Saved, listed, placed
 
 
 def load_recipe(folder: Path, tokenizer: Path | None, report: Callable[[str], object]) -> Recipe:
     """The recipe for the checkpoint's type, holding its configuration."""
-    recipe = find_recipe(policy_type_of(folder))
+    recipe = find_recipe(policy_type_of(folder), report)
     config = load_config(folder, report)
     with explained(f"LeRobot cannot read {folder / CONFIG}"):
-        return recipe(config, Pretrained(folder, tokenizer))
+        made = recipe(config, Pretrained(folder, tokenizer))
+    if config.type not in policy_types():
+        # Ours refuse a faulty configuration in their own words, some only once they have a policy.
+        check_recipe(made)
+    return made
 
 
 def load_policy(folder: Path, recipe: Recipe, report: Callable[[str], object]) -> PreTrainedPolicy:
@@ -37,6 +43,7 @@ def load_policy(folder: Path, recipe: Recipe, report: Callable[[str], object]) -
         without_weights(),
     ):
         policy = recipe.make_policy()
+    check_policy(recipe, policy)
     if uses_adapter(folder, recipe.config.use_peft, report):
         config = adapter_config(folder)
         # Any other checkpoint exports where `peft` is not installed.

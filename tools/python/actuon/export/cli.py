@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterable, Sequence
 
 from actuon import Error
+from actuon.export.catalogue import Catalogue
 from actuon.export.policy import DEFAULT_MAX_ERROR, DTYPES, WEIGHTS, export_policy
-from actuon.export.recipes import policy_types
 
 _DESCRIPTION = "Turns a LeRobot checkpoint into one bundle file, and checks it against LeRobot."
 _EPILOGUE = """\
@@ -35,7 +35,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
     if arguments.list:
-        print(*policy_types(), sep="\n")
+        _list_policy_types()
         return 0
     # LeRobot pins both packages, so a user can do nothing about it.
     warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning, "peft")
@@ -65,6 +65,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     return 0
+
+
+def _list_policy_types() -> None:
+    catalogue = Catalogue()
+    print(*catalogue.policy_types(), sep="\n")
+    for fault in (*catalogue.clashes.values(), *catalogue.unreadable):
+        print(f"actuon-export: {fault}", file=sys.stderr)
 
 
 def _camera(argument: str) -> tuple[str, str]:
@@ -201,7 +208,11 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="record PyTorch's values within a chunk, for `actuon diff`",
     )
-    parser.add_argument("--list", action="store_true", help="print the supported policy types")
+    parser.add_argument(
+        "--list",
+        action="store_true",
+        help="print the supported policy types, with those that installed plug-ins add",
+    )
     return parser
 
 

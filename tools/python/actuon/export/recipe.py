@@ -15,6 +15,7 @@ from lerobot.utils.constants import ACTION, OBS_STATE
 
 from actuon import Error
 from actuon.export import recipes
+from actuon.export.catalogue import GROUP, Catalogue, PlugIn
 from actuon.export.draws import Draw
 from actuon.export.framing import OwnResize
 from actuon.export.pretrained import Pretrained
@@ -148,9 +149,44 @@ class Recipe(ABC):
         return torch.stack(actions, dim=1)
 
 
-def find_recipe(policy_type: object) -> type[Recipe]:
-    known = recipes.policy_types()
-    if policy_type not in known:
-        raise Error(f"policy type: expected one of {', '.join(known)}; got {policy_type!r}")
-    recipe: type[Recipe] = importlib.import_module(f"{recipes.__name__}.{policy_type}").RECIPE
+def find_recipe(
+    policy_type: object, report: Callable[[str], object] = lambda line: None
+) -> type[Recipe]:
+    """Imports no other type's recipe, so a broken plug-in stops only its own exports."""
+    catalogue = Catalogue()
+    if isinstance(policy_type, str):
+        clash = catalogue.clashes.get(policy_type)
+        if policy_type in catalogue.built_in:
+            if clash:
+                report(f"  Warning: {clash}")
+            module = importlib.import_module(f"{recipes.__name__}.{policy_type}")
+            recipe: type[Recipe] = module.RECIPE
+            return recipe
+        if clash:
+            raise Error(clash)
+        if policy_type in catalogue.plug_ins:
+            return _loaded(catalogue.plug_ins[policy_type], policy_type)
+    raise Error(
+        f"policy type: expected one of {', '.join(catalogue.policy_types())}; got {policy_type!r}. "
+        f"A package adds another with an entry point in the group {GROUP}"
+        + "".join(f"; {fault}" for fault in catalogue.unreadable)
+    )
+
+
+def _loaded(plug_in: PlugIn, policy_type: str) -> type[Recipe]:
+    try:
+        recipe = plug_in.entry_point.load()
+    except (Exception, SystemExit) as error:
+        raise Error(f"cannot import {plug_in}: {type(error).__name__}: {error}") from error
+    if not (isinstance(recipe, type) and issubclass(recipe, Recipe)):
+        raise Error(
+            f"{plug_in}: expected a subclass of actuon.export.plugin.Recipe, got {recipe!r}"
+        )
+    if missing := sorted(recipe.__abstractmethods__):
+        raise Error(f"{plug_in}: expected it to define {', '.join(missing)}")
+    if policy_type not in PreTrainedConfig.get_known_choices():
+        raise Error(
+            f"{plug_in}: expected its module to import the configuration that is registered with "
+            f"LeRobot as {policy_type!r}, and none is"
+        )
     return recipe
