@@ -24,6 +24,7 @@ from actuon.export.lowering import compile_trace
 from actuon.export.near_ties import makes_choices
 from actuon.export.original import Original
 from actuon.export.pixel_formats import Bgr, Rgb
+from actuon.export.plug_in_agreement import check_agreement
 from actuon.export.quantisation import Quantisation, Unquantised
 from actuon.export.side_files import report_written, write_side_files
 from actuon.export.trace import Trace
@@ -125,6 +126,7 @@ def _build(
     if makes_choices(trace):
         report("Looking for test observations without near-ties")
         answers = answers.without_near_ties(original, trace, dtype)
+    check_agreement(original, answers, trace)
 
     if options.dataset is not None:
         count, recorded = len(answers.observations), answers.recorded_count

@@ -10,8 +10,10 @@ from torch import nn
 
 from actuon.export.cameras import Camera
 from actuon.export.guidance import GUIDANCE, Guidance
+from actuon.export.operators.composites import decompositions
 from actuon.export.original import Original
 from actuon.export.processors import TEXT_STEPS, name_of
+from actuon.export.recipes import policy_types
 from actuon.export.samples import Observation
 from actuon.export.side_inputs import SideInputs
 from actuon.export.trace import Trace, capture
@@ -61,7 +63,9 @@ class ChunkWrapper(nn.Module):
 def trace_of(original: Original) -> Trace:
     sample, wrapper = original.sample(0), ChunkWrapper(original)
     examples = [*window_of([sample], original.recipe.history()), *original.side_inputs(sample)]
-    trace = capture(wrapper, examples, original.recipe.carried())
+    # A plug-in may have any layer that a plain module may. Ours are spared the second trace.
+    simpler = None if original.recipe.config.type in policy_types() else decompositions()
+    trace = capture(wrapper, examples, original.recipe.carried(), simpler)
     return dataclasses.replace(trace, side=wrapper.side)
 
 
