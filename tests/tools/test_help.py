@@ -54,6 +54,7 @@ NEED_CUDA = {"actuon-probe", "actuon-qualify"}
 # The script that each of these commands runs, and the arguments that ./dev itself gives it.
 BEHIND_DEV = {
     "bench": ("tools/bench/main.py", []),
+    "policies": ("tools/coverage/update_policies.py", ["--program", "actuon"]),
     "gpu-kit": ("tools/kit/assemble.py", ["--build", "build", "--output", "kit"]),
     "image": ("tools/image/pack_image.py", ["--program", "actuon", "--checker", "actuon"]),
 }

@@ -25,6 +25,7 @@ usage: ./dev COMMAND
   vgpu CMD...  run CMD against the virtual GPU
   bench        time standard cases beside ONNX Runtime and PyTorch
   gpu-kit      assemble build/gpu-kit, which tests a real GPU offline
+  policies     measure policy types, and write the table of docs/policies.md
 
 Each installs what it needs. COMMAND --help gives its options, and builds nothing.
 ACTUON_BUILD names the build folder (default: build/host).
@@ -164,5 +165,20 @@ Assembles a folder that checks and times Actuon on an offline GPU server. It nee
 
 example:
   ./dev gpu-kit --bundle pick.actuon --bundle place.actuon
+END
+}
+
+help_policies() {
+  cat <<'END'
+usage: ./dev policies [--check SIZE] [--times FILE] [TYPE]...
+
+Writes the table of docs/policies.md. It first measures the named policy types, or else those that
+have no figures yet. A large one takes minutes, and up to 32 GB of memory.
+
+  --check SIZE   reduced or standard: the case to compare with LeRobot (default: as before)
+  --times FILE   add the times in a GPU kit's results.json
+
+example:
+  ./dev policies --check standard act
 END
 }

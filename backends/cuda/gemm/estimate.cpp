@@ -28,11 +28,11 @@ double as_double(std::int64_t count) {
   return static_cast<double>(count);
 }
 
-/// Multiply-adds of 16-bit factors that `mma.sync` does in a cycle on one multiprocessor.
-double tensor_rate(const Target& target) {
+/// Multiply-adds of 16-bit factors that one multiprocessor does in a cycle.
+double tensor_rate(const Target& target, const Tile& tile) {
   switch (target.architecture) {
     case 90:
-      return 1280;  // Only Hopper's own instructions reach its 2048.
+      return tile.in_warpgroups ? 2048 : 1280;
     case 86:
     case 89:
     case 120:
@@ -60,6 +60,9 @@ double stage_instructions(const Entry& entry) {
   constexpr double kPerStage = 40;
   constexpr double kPerCopy = 4.5;
   const Tile& tile = entry.tile;
+  if (tile.in_warpgroups) {
+    return kPerStage;
+  }
   const double products = kStepsPerStage * tile.warp_rows * tile.warp_columns / (16.0 * 8);
   const double fragments = kStepsPerStage * (tile.warp_rows + tile.warp_columns) / 16.0;
   const double common = kPerStage + kPerCopy * tile.stage_bytes() / (16.0 * tile.threads());
@@ -83,16 +86,13 @@ double stage_instructions(const Entry& entry) {
 double stage_cycles(const Target& target, const Access& access, const Entry& entry) {
   constexpr double kExposedShare = 0.1;
   const Tile& tile = entry.tile;
-  if (tile.in_warpgroups) {
-    return std::max(tile.rows * tile.columns * stage_depth_of(entry.precision) / 1900.0,
-                    tile.stage_bytes() / kL2BytesPerCycle);
-  }
   // A stage of TF32 is half as deep as one of 16 bits, at half the rate.
   const double multiplying = passes_of(entry) * tile.rows * tile.columns *
-                             stage_depth_of(Precision::F16) / tensor_rate(target);
+                             stage_depth_of(Precision::F16) / tensor_rate(target, tile);
   const double issuing = tile.warps() * stage_instructions(entry) / kInstructionsPerCycle;
-  const double fragment_bytes =
-      tile.warps() * (tile.warp_rows + tile.warp_columns) * kStageRowBytes;
+  // The four warps of a group read their columns once between them.
+  const int warp_lines = tile.warp_rows + tile.warp_columns / (tile.in_warpgroups ? 4 : 1);
+  const double fragment_bytes = tile.warps() * warp_lines * kStageRowBytes;
   const double sharing = (fragment_bytes + tile.stage_bytes()) / kSharedBytesPerCycle;
   const double loading = tile.stage_bytes() / kL2BytesPerCycle;
   const double busiest = std::max({multiplying, issuing, sharing, loading});

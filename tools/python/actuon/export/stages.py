@@ -81,6 +81,13 @@ def run(
     report_written(destination, report)
 
 
+def write_unchecked(folder: Path, bundle: Path, dtype: str) -> None:
+    """A bundle that shows what a policy costs. It has no test cases, and is not for a robot."""
+    original = Original(folder, mapped=True)
+    compiled = compile_original(original, trace_of(original), dtype, "float")
+    _write(Destination.of(bundle, False, None), compiled, original, None, {})
+
+
 def _require_rgb(cameras: Mapping[str, str]) -> None:
     """LeRobot's frames cannot be turned into any other format without loss."""
     for name, text in cameras.items():
@@ -212,7 +219,7 @@ def _write(
     draft: Destination,
     compiled: _compiler.Compiled,
     original: Original,
-    cases: Cases,
+    cases: Cases | None,
     metadata: dict[str, str],
 ) -> None:
     playback = original.recipe.playback()
@@ -233,8 +240,8 @@ def _write(
             robot_type=dataset.robot_type if dataset else "",
             frame_rate=dataset.frame_rate if dataset else 0.0,
             metadata=list((versions | original.signature.metadata() | metadata).items()),
-            blobs=cases.blobs(),
-            cases=cases.embedded(),
+            blobs=cases.blobs() if cases else [],
+            cases=cases.embedded() if cases else [],
             text=prompting.section if prompting else b"",
             fixed_task=prompting.fixed_task if prompting else None,
             guidance=settings_of(guidance) if guidance else None,
