@@ -116,8 +116,8 @@ struct AddedToken {
   std::uint32_t token;
 };
 
-enum class Splitter : std::uint32_t { Digits, Gpt2, Clip };
-constexpr std::uint32_t kSplitterCount = 3;
+enum class Splitter : std::uint32_t { Digits, Gpt2, Clip, Qwen2 };
+constexpr std::uint32_t kSplitterCount = 4;
 
 struct CharacterToken {
   char32_t character;

@@ -7,7 +7,13 @@ from functools import cache
 
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoTokenizer, CLIPTokenizer, GemmaTokenizer, TokenizersBackend
+from transformers import (
+    AutoTokenizer,
+    CLIPTokenizer,
+    GemmaTokenizer,
+    Qwen2Tokenizer,
+    TokenizersBackend,
+)
 
 from tests.tools.python.export.text.strings import seeded_strings, word
 
@@ -81,7 +87,18 @@ def gemma():
     return reloaded(tokenizer)
 
 
-KINDS = {make.__name__: make for make in (smolvlm, smolvlm_as_stored, gpt2, clip, gemma)}
+@cache
+def qwen2():
+    rules = Qwen2Tokenizer().backend_tokenizer
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    names, merges = train(rules.normalizer, rules.pre_tokenizer, initial_alphabet=alphabet)
+    tokenizer = Qwen2Tokenizer(vocab=numbered(names), merges=merges)
+    tokenizer.add_tokens(["<|im_start|>", "<|im_end|>", "<|image_pad|>"], special_tokens=True)
+    tokenizer.add_tokens([AddedToken("<tool_call>", normalized=False)])
+    return reloaded(tokenizer)
+
+
+KINDS = {make.__name__: make for make in (smolvlm, smolvlm_as_stored, gpt2, clip, gemma, qwen2)}
 
 
 def small(names="abc", merges=(), model=None, **steps):

@@ -1,10 +1,17 @@
 """The runtime's tokenizer beside the `tokenizers` library."""
 
+import itertools
 import random
 
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
-from transformers import ByT5Tokenizer, CLIPTokenizer, GemmaTokenizer, TokenizersBackend
+from transformers import (
+    ByT5Tokenizer,
+    CLIPTokenizer,
+    GemmaTokenizer,
+    Qwen2Tokenizer,
+    TokenizersBackend,
+)
 
 import actuon
 from actuon.export.text import PromptForm, compile_prompt
@@ -29,6 +36,11 @@ def showing_words(**steps):
 
 def with_clip_rules():
     rules = CLIPTokenizer().backend_tokenizer
+    return showing_words(normalizer=rules.normalizer, pre_tokenizer=rules.pre_tokenizer)
+
+
+def with_qwen2_rules():
+    rules = Qwen2Tokenizer().backend_tokenizer
     return showing_words(normalizer=rules.normalizer, pre_tokenizer=rules.pre_tokenizer)
 
 
@@ -57,7 +69,7 @@ def test_barts_agrees_too_and_refuses_its_mask_which_would_take_the_space_before
         compile_prompt(bart(), PromptForm(16)).check_task("pick up the <mask>")
 
 
-@pytest.mark.parametrize("make", [with_clip_rules, with_digit_and_gpt2_rules])
+@pytest.mark.parametrize("make", [with_clip_rules, with_digit_and_gpt2_rules, with_qwen2_rules])
 def test_words_end_where_the_library_ends_them(make):
     special = ["<|startoftext|>", "<|endoftext|>"]
     check_agreement(make(), seeded_strings(3000, seed=2, special=special), length=512)
@@ -68,6 +80,17 @@ def test_each_character_of_the_first_two_planes_is_classed_and_normalised_alike(
     probes = [f"a{character}!" for character in span(0, 0xD7FF) + span(0xE000, 0x1FFFF)]
     texts = ["".join(probes[start : start + 500]) for start in range(0, len(probes), 500)]
     check_agreement(make(), texts, length=8192)
+
+
+def test_qwen2_cuts_every_short_run_of_its_kinds_of_character_as_the_library_does():
+    runs = (itertools.product("sa1'. \t\r\n", repeat=size) for size in range(1, 6))
+    check_agreement(with_qwen2_rules(), ["".join(run) for each in runs for run in each], length=8)
+
+
+def test_qwen2_finds_a_contraction_in_every_case_that_unicode_folds_to_it():
+    cased = [each for each in span(0x41, 0xD7FF) + span(0xE000, 0x1FFFF) if each.swapcase() != each]
+    texts = [f"'{each}x'{each}ex'{each}lx'r{each}x'l{each}x" for each in cased]
+    check_agreement(with_qwen2_rules(), texts, length=96)
 
 
 def test_marks_are_ordered_and_composed_as_in_the_library():

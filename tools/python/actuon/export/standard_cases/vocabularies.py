@@ -1,6 +1,6 @@
 """Small tokenizers of the published kinds, for checkpoints that are made with no network."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _WORDS = """
@@ -31,6 +31,25 @@ def bart() -> Any:
     words = [[*space, *word] for word in _WORDS.split() for space in ("Ġ", "")]
     tables = _learn(["<s>", "<pad>", "</s>", "<unk>", *_bytes_as_letters()], words, last=["<mask>"])
     return RobertaTokenizer(**tables, mask_token=AddedToken("<mask>", lstrip=True, special=True))
+
+
+def qwen2(special_tokens: Sequence[str] = (), named_tokens: Mapping[str, str] | None = None) -> Any:
+    """As Qwen's: byte-level after NFC, with a token for each digit, and the special ones last.
+
+    Args:
+        special_tokens: Those to add after `<|endoftext|>`, `<|im_start|>` and `<|im_end|>`.
+        named_tokens: More, which become attributes, such as `{"image_token": "<|image_pad|>"}`.
+    """
+    from transformers import Qwen2Tokenizer
+
+    words = [[*space, *word] for word in _WORDS.split() for space in ("Ġ", "")]
+    words += [[*word] for word in ("Image", "system", "user", "assistant", ".Ċ", "ĊĊ")]
+    named = dict(named_tokens or {})
+    specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", *special_tokens, *named.values()]
+    tables = _learn(_bytes_as_letters(), words, last=specials)
+    tokenizer = Qwen2Tokenizer(**tables, eos_token="<|im_end|>", extra_special_tokens=named)
+    tokenizer.add_tokens(specials, special_tokens=True)
+    return tokenizer
 
 
 def gemma() -> Any:

@@ -19,6 +19,10 @@ _MAX_SPLITTERS = 4
 _CLIP_PATTERN = (
     r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 )
+_QWEN2_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 # The bytes from which UTF-8 makes every character past ASCII.
 _HIGH_BYTES = (*range(0x80, 0xC0), *range(0xC2, 0xF5))
 
@@ -27,6 +31,14 @@ class Splitter(IntEnum):
     DIGITS = 0
     GPT2 = 1
     CLIP = 2
+    QWEN2 = 3
+
+
+# By the pattern, behaviour and inversion of a Split.
+_PATTERN_SPLITTERS = {
+    (_CLIP_PATTERN, "Removed", True): Splitter.CLIP,
+    (_QWEN2_PATTERN, "Isolated", False): Splitter.QWEN2,
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ class Tokenizer:
 
     @property
     def splits_words(self) -> bool:
-        return Splitter.GPT2 in self.splitters or Splitter.CLIP in self.splitters
+        return any(splitter != Splitter.DIGITS for splitter in self.splitters)
 
 
 def read_tokenizer(loaded: Any) -> Tokenizer:
@@ -165,8 +177,8 @@ def _read_splitters(
             byte_level = True
             if step["use_regex"]:
                 splitters.append(Splitter.GPT2)
-        elif kind == "Split" and _is_clip_split(step):
-            splitters.append(Splitter.CLIP)
+        elif kind == "Split" and _rule_of(step) in _PATTERN_SPLITTERS:
+            splitters.append(_PATTERN_SPLITTERS[_rule_of(step)])
         elif kind != "Split" or not _never_splits(step, normaliser):
             raise _lacking(f"the pre-tokenizer {_named(step)}")
     if len(splitters) > _MAX_SPLITTERS:
@@ -174,9 +186,8 @@ def _read_splitters(
     return tuple(splitters), byte_level
 
 
-def _is_clip_split(step: _Json) -> bool:
-    found = (step["pattern"], step["behavior"], step["invert"])
-    return found == ({"Regex": _CLIP_PATTERN}, "Removed", True)
+def _rule_of(split: _Json) -> tuple[str, str, bool]:
+    return split["pattern"].get("Regex", ""), split["behavior"], split["invert"]
 
 
 def _never_splits(step: _Json, normaliser: Normaliser) -> bool:
