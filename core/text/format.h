@@ -50,6 +50,7 @@ enum Table : std::uint32_t {
   kMerges,
   kLeadingTokens,
   kTrailingTokens,
+  kTaskEdits,
   kTableCount,
 };
 
@@ -65,7 +66,8 @@ constexpr std::uint32_t kEndWithNewline = 2;
 constexpr std::uint32_t kOneTask = 4;
 constexpr std::uint32_t kCollapseSpaces = 8;
 constexpr std::uint32_t kFuseUnknown = 16;
-constexpr std::uint32_t kKnownFlags = 31;
+constexpr std::uint32_t kNeedsTask = 32;
+constexpr std::uint32_t kKnownFlags = 63;
 
 /// The prompt is `before_task`, the task, `after_task`, each joint's label, and `after_state`.
 struct Settings {
@@ -101,6 +103,14 @@ struct Properties {
 
 struct Mapping {
   char32_t character;
+  Slice replacement;
+};
+
+/// Of each of a task's characters from `first` to `last`, once the task is stripped.
+struct TaskEdit {
+  char32_t first;
+  char32_t last;
+  std::uint32_t refuses;  ///< If not 0, a task may hold none of them.
   Slice replacement;
 };
 

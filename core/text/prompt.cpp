@@ -77,7 +77,7 @@ Result<Text> read_task(const Tables& tables, std::string_view task, std::span<ch
   return Text(characters.kept());
 }
 
-void append_cleaned(const Tables& tables, Text task, Buffer<char32_t>& prompt) {
+Status append_cleaned(const Tables& tables, Text task, Buffer<char32_t>& prompt) {
   const Text stripped = tables.text(tables.settings().stripped);
   const Text blanked = tables.text(tables.settings().blanked);
   while (!task.empty() && contains(stripped, task.front())) {
@@ -86,14 +86,29 @@ void append_cleaned(const Tables& tables, Text task, Buffer<char32_t>& prompt) {
   while (!task.empty() && contains(stripped, task.back())) {
     task = task.first(task.size() - 1);
   }
+  const std::size_t start = prompt.count();
   char32_t last = 0;
-  for (const char32_t character : task) {
-    last = contains(blanked, character) ? U' ' : character;
-    prompt.push(last);
+  for (const char32_t& character : task) {
+    const text::TaskEdit* edit = tables.edit_of(character);
+    if (edit != nullptr && edit->refuses != 0) {
+      return invalid_argument("task: expected no U+%04X, which the bundle cannot clean",
+                              static_cast<unsigned>(character));
+    }
+    for (const char32_t edited : edit ? tables.text(edit->replacement) : Text(&character, 1)) {
+      last = contains(blanked, edited) ? U' ' : edited;
+      prompt.push(last);
+    }
+    if (prompt.overflowed()) {
+      return ok();
+    }
+  }
+  if (tables.has_flag(text::kNeedsTask) && prompt.count() == start) {
+    return invalid_argument("task: expected some text that the policy reads, got none");
   }
   if (tables.has_flag(text::kEndWithNewline) && last != U'\n') {
     prompt.push(U'\n');
   }
+  return ok();
 }
 
 /// Compares integers, so that a thread which flushes subnormals to zero gets the same bins.
@@ -119,7 +134,7 @@ Result<std::span<const std::uint32_t>> make_tokens(const Tables& tables, std::st
 
   Buffer<char32_t> prompt(workspace.prompt);
   prompt.append(tables.text(settings.before_task));
-  append_cleaned(tables, characters, prompt);
+  ACTUON_TRY(append_cleaned(tables, characters, prompt));
   prompt.append(tables.text(settings.after_task));
   const std::size_t joints = tables.directions().size();
   for (std::size_t joint = 0; joint < joints && !prompt.overflowed(); ++joint) {

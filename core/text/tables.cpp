@@ -49,6 +49,7 @@ constexpr Layout kLayouts[] = {
     {"merges", "tt.t", 2},
     {"leading tokens", "t", 0},
     {"trailing tokens", "t", 0},
+    {"task edits", "cc.[]", 1},
 };
 static_assert(std::size(kLayouts) == kTableCount);
 static_assert(kLayouts[kSettings].fields.size() * sizeof(std::uint32_t) == sizeof(Settings));
@@ -85,6 +86,12 @@ Result<Tables> Tables::verify(std::span<const std::byte> section) {
   }
   ACTUON_TRY(tables.check_state());
   return tables;
+}
+
+const TaskEdit* Tables::edit_of(char32_t character) const {
+  const std::span<const TaskEdit> edits = rows<TaskEdit>(kTaskEdits);
+  const auto after = std::ranges::upper_bound(edits, character, {}, &TaskEdit::first);
+  return after == edits.begin() || (after - 1)->last < character ? nullptr : &*(after - 1);
 }
 
 Properties Tables::properties_of(char32_t character) const {

@@ -35,6 +35,9 @@ class Tables {
     return rows<std::int32_t>(kThresholds).subspan(joint * count, count);
   }
 
+  /// Null for a character that stays as it is.
+  const TaskEdit* edit_of(char32_t character) const;
+
   Properties properties_of(char32_t character) const;
   std::span<const Mapping> decompositions() const { return rows<Mapping>(kDecompositions); }
   std::span<const Composition> compositions() const { return rows<Composition>(kCompositions); }

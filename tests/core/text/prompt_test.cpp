@@ -102,6 +102,25 @@ TEST_CASE("a task is cleaned, normalised, split, merged and padded") {
   CHECK(toy.mask == std::vector<float>{1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0});
 }
 
+TEST_CASE("a task's characters are edited by range, and some refuse it") {
+  Opened toy;
+  CHECK(toy.unpadded("a#$%bB") == toy.unpadded("abb b"));
+  CHECK(toy.unpadded("a&b") != toy.unpadded("ab"));
+  CHECK(message_of(toy.check("a\u03a3")) ==
+        "task: expected no U+03A3, which the bundle cannot clean");
+}
+
+TEST_CASE("where a task is needed, one of which nothing is left is refused") {
+  Toy tables;
+  tables.tables[kSettings][0] |= kNeedsTask;
+  const Opened toy(tables.section());
+  CHECK(toy.check("#a").ok());
+  for (const char* task : {"", "  ", "#%"}) {
+    CHECK(message_of(toy.check(task)) ==
+          "task: expected some text that the policy reads, got none");
+  }
+}
+
 TEST_CASE("a bin begins at its threshold, in either direction and for either zero") {
   constexpr float kTiny = std::numeric_limits<float>::denorm_min();
   Opened toy;

@@ -61,6 +61,9 @@ class Toy {
     tables[kMerges] = {kA, kB, 0, kAb, kAb, kAb, 1, kAbab};
     tables[kLeadingTokens] = {kBegin};
     tables[kTrailingTokens] = {kEnd};
+    add_edit('#', '%', false, U"");
+    add_edit('B', 'B', false, U"b_b");
+    add_edit(U'\u03a3', U'\u03a3', true, U"");
   }
 
   Words section() const {
@@ -89,6 +92,11 @@ class Toy {
   void add_mapping(Table table, char32_t character, std::u32string_view replacement) {
     tables[table].push_back(character);
     add_string(table, replacement);
+  }
+
+  void add_edit(char32_t first, char32_t last, bool refuses, std::u32string_view replacement) {
+    tables[kTaskEdits].insert(tables[kTaskEdits].end(), {first, last, refuses ? 1U : 0U});
+    add_string(kTaskEdits, replacement);
   }
 
   void add_token(Table table, std::u32string_view content, Token token) {

@@ -1,10 +1,19 @@
 """How a task becomes a prompt."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from actuon import Error
 
 MAX_LENGTH = 1 << 16
+
+
+class Edit(NamedTuple):
+    """Of each code point from `first` to `last`. With no replacement, a task may hold none."""
+
+    first: int
+    last: int
+    replacement: str | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,8 @@ class PromptForm:
         template: Holds `{task}`, and may later hold `{state}`: each joint's bin in decimal, with
             spaces between. Other braces stand for themselves.
         padding_side: "right" or "left".
+        edits: In rising order. They come after stripping, and before blanking.
+        needs_task: Whether a task of which cleaning leaves nothing is refused.
     """
 
     length: int
@@ -27,6 +38,8 @@ class PromptForm:
     end_with_newline: bool = False
     template: str = "{task}"
     padding_side: str = "right"
+    edits: tuple[Edit, ...] = ()
+    needs_task: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.length <= MAX_LENGTH:

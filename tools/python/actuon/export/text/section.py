@@ -15,6 +15,7 @@ from actuon.export.text.tokenizer import NO_TOKEN, Splitter, Tokenizer
 _VERSION = 1
 _NO_INPUT = NO_TOKEN
 _PAD_LEFT, _END_WITH_NEWLINE, _ONE_TASK, _COLLAPSE_SPACES, _FUSE_UNKNOWN = 1, 2, 4, 8, 16
+_NEEDS_TASK = 32
 _LETTER, _NUMBER, _SPACE, _DIGIT = 1, 2, 4, 8
 
 
@@ -68,6 +69,10 @@ def write_section(contents: Contents) -> bytes:
         _ranked(vocabulary.merges),
         vocabulary.leading,
         vocabulary.trailing,
+        [
+            (first, last, new is None, *strings.add(new or ""))
+            for first, last, new in contents.form.edits
+        ],
     ]
     words = [np.asarray(table, np.int64).ravel() for table in (strings.characters, *tables)]
     counts = np.array([len(table) for table in words])
@@ -84,6 +89,7 @@ def _settings(contents: Contents, strings: _Strings) -> list[int]:
         _ONE_TASK: contents.only_task is not None,
         _COLLAPSE_SPACES: contents.tokenizer.normaliser.collapses_spaces,
         _FUSE_UNKNOWN: vocabulary.fuses_unknown,
+        _NEEDS_TASK: form.needs_task,
     }
     stripped = unicode.stripped() if form.strip else ""
     texts = (stripped, form.blanked, *form.fixed_texts, contents.only_task or "")
@@ -109,6 +115,7 @@ def _capacity(contents: Contents) -> int:
         size += len(contents.state.directions) * max(map(len, contents.state.labels))
     normaliser = contents.tokenizer.normaliser
     for mapping in (
+        {chr(first): new for first, _, new in form.edits if new},
         unicode.decompositions() if normaliser.composes else {},
         normaliser.replacements,
     ):
