@@ -68,6 +68,13 @@ def views(x, frame):
     yield from (functional.pad(x, (1, 2, 0, 0, 2, 0), value=-1.5), x.unflatten(-1, (2, 2)))
 
 
+def repeats_and_many_axes(x, frame):
+    yield from (x.repeat(2, 1, 3, 2), x.repeat_interleave(3, dim=-2), x.repeat_interleave(2))
+    many = torch.cat([x.flatten() * factor for factor in range(1, 33)]).view(*[2] * 8, 1, 3)
+    for axes in ((9, 8, 7, 6, 5, 4, 3, 2, 1, 0), (0, 1, 4, 7, 5, 8, 3, 2, 6, -1), range(10)):
+        yield many.permute(*axes).reshape(-1, 3)
+
+
 def assignments(x, frame):
     filled = torch.empty(2, 3, 4)
     filled[0] = x[1]
@@ -109,6 +116,8 @@ def arithmetic(x, frame):
     )
     yield from (functional.mish(x), functional.elu(x), (9 * x).sin(), (9 * x).cos(), x.floor())
     yield from (1 - x, torch.rsub(x, 2, alpha=3), x.reciprocal(), x.abs().rsqrt())
+    yield from (x.sign(), (x - x).sign(), x.round(), ((4 * x).floor() / 2).round())
+    yield (x.abs() * 70).to(torch.uint8).transpose(0, 1)[1:]
     yield from (x**exponent for exponent in (0, 1, 2, 5, -2))
     yield from (x.abs() ** exponent for exponent in (0.5, 1.7, -0.3))
     yield from (x.clamp(-1, 0.5), x.clamp(max=0), x.clamp(1, -1), x.clamp(x[0], x[1]))
@@ -176,6 +185,9 @@ def layers(x, frame):
     image = (frame.float() / 255).permute(2, 0, 1).unsqueeze(0)
     yield functional.conv2d(image, FILTERS, FILTERS[:, 0, 0, 0], (2, 1), (1, 0), (1, 2), groups=3)
     yield functional.conv2d(image, FILTERS, padding="valid", groups=3)
+    volumes = x.view(2, 1, 1, 3, 4)
+    yield functional.conv3d(volumes, FILTERS.view(3, 1, 1, 3, 4), FILTERS[:3, 0, 0, 0])
+    yield functional.conv3d(volumes, FILTERS[:, None], padding=(0, 1, 0))
     yield functional.max_pool2d(image, 2)
     yield functional.max_pool2d(image, (3, 2), stride=2, padding=(1, 0), ceil_mode=True)
     yield from (torch.bmm(x, x.transpose(1, 2)), x @ x[0].transpose(0, 1))
@@ -252,7 +264,7 @@ def test_every_operator_in_the_table_matches_pytorch(tmp_path):
     traced = set()
     moves = (views, assignments, mutation_through_a_view, mutation_behind_a_view, scatters, picks)
     elements = (arithmetic, truth_values_and_integers, reductions)
-    moves += (slice_assignments, a_slice_assignment_behind_a_view)
+    moves += (slice_assignments, a_slice_assignment_behind_a_view, repeats_and_many_axes)
     for function in (*moves, *elements, layers, attention, transposed_convolutions, resizes):
         trace, compiled = lower(function)
         traced |= {node.target for node in trace.calls}
@@ -296,6 +308,25 @@ def test_a_resize_takes_only_the_taps_that_it_needs():
     assert weights == [(4, 1), (4, 2)]
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("size", [(13, 150), (90, 4), (31, 29), (200, 70)])
+def test_bytes_are_resized_to_the_bit_even_in_a_16_bit_bundle(mode, size, tmp_path):
+    def resized(x, frame):
+        # Bright, so that the sums are at their largest, and with edges that overshoot.
+        picture = frame.repeat(10, 10, 1).permute(2, 0, 1)[None] / 255
+        levels = ((picture * 3).clamp(0, 1) * 255).to(torch.uint8)
+        return [functional.interpolate(levels, size, mode=mode, antialias=True).transpose(1, 3)]
+
+    class Rows(Function):
+        def forward(self, vector, frame):
+            return super().forward(vector, frame).view(-1, 3)
+
+    compiled = compile_trace(capture(Rows(resized), [VECTOR, FRAME]), ["vector", "frame"], "bf16")
+    for backend in ("reference", "cpu"):
+        chunk = run(compiled, 3, tmp_path, backend)
+        np.testing.assert_array_equal(chunk, Rows(resized)(VECTOR, FRAME))
+
+
 def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
     bicubic = torch.ops.aten.upsample_bicubic2d.vec
     clamped = functools.partial(resize, lambda *arguments: bicubic(*arguments).clamp(0, 1))
@@ -311,7 +342,7 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         (lambda x, frame: [functional.dropout(x)], "aten.dropout.default is not supported"),
         (lambda x, frame: [x.half().float()], "PyTorch gives float16"),
         (lambda x, frame: [(frame + frame).float()], "PyTorch gives uint8"),
-        (lambda x, frame: [x.view(1, 1, 1, 1, 2, 3, 4) + 1], "aten.view.default, used by"),
+        (lambda x, frame: [x.view(1, 1, 1, 1, 2, 3, 4) + 1], "aten.add.Tensor.*at most 6 axes"),
         (lambda x, frame: [x if x.sum() > 0 else -x], "torch.export cannot trace"),
         (lambda x, frame: [x.add_(1)], "change nothing"),
         (lambda x, frame: [x.short()], "PyTorch gives int16"),

@@ -21,6 +21,9 @@ OPERATORS: Table = (
 # Where PyTorch's result is boolean, these give only 0 and 1. Any other may give 2 for true.
 TRUTH_KEEPERS = views.TABLE.keys() | logic.TABLE.keys()
 
+# Those that may give uint8. Arithmetic on bytes would wrap around.
+OF_BYTES: Table = views.TABLE | arithmetic.CONVERSIONS | layers.OF_BYTES
+
 # Their first two arguments are the factors that a 16-bit bundle rounds.
 PRODUCTS = set(layers.PRODUCTS)
 

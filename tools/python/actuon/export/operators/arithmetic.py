@@ -24,6 +24,33 @@ def _copy(builder: Builder, shape: Shape, _target: Value, source: Value, *_: obj
     return builder.expand(source, shape)
 
 
+def _convert(builder: Builder, shape: Shape, value: Value, *options: object) -> Value:
+    """Computed bytes are floats. PyTorch leaves open what becomes of a value that fits no byte."""
+    if torch.uint8 in options and value.dtype != "uint8":
+        return builder.unary("floor", _clamp(builder, shape, value, 0, 255))
+    return value
+
+
+def _sign(builder: Builder, shape: Shape, value: Value) -> Value:
+    above, below = builder.compare("less", 0.0, value), builder.compare("less", value, 0.0)
+    return builder.binary("subtract", above, below)
+
+
+def _round(builder: Builder, shape: Shape, value: Value) -> Value:
+    """A half goes to the even neighbour."""
+    below = builder.unary("floor", value)
+    fraction, half = (
+        builder.binary("subtract", value, below),
+        builder.binary("multiply", below, 0.5),
+    )
+    is_odd = builder.compare("less", builder.unary("floor", half), half)
+    is_tie, is_nearer = (
+        builder.compare("equal", fraction, 0.5),
+        builder.compare("less", 0.5, fraction),
+    )
+    return builder.binary("add", below, builder.select(is_tie, is_odd, is_nearer))
+
+
 def _unary(opcode: Any, builder: Builder, shape: Shape, value: Value) -> Value:
     return builder.unary(opcode, value)
 
@@ -109,16 +136,18 @@ def _replace_infinities(
     return _clamp(builder, shape, value, -_LARGEST, _LARGEST)
 
 
-TABLE: Table = {
-    aten.to.dtype: same,
-    aten.to.device: same,
-    aten.to.dtype_layout: same,
-    aten._to_copy.default: same,
+CONVERSIONS: Table = dict.fromkeys(
+    (aten.to.dtype, aten.to.device, aten.to.dtype_layout, aten._to_copy.default), _convert
+)
+
+TABLE: Table = CONVERSIONS | {
     aten.type_as.default: same,
     aten.copy.default: _copy,
     aten.neg.default: partial(_unary, "negate"),
     aten.abs.default: partial(_unary, "abs"),
     aten.floor.default: partial(_unary, "floor"),
+    aten.round.default: _round,
+    aten.sign.default: _sign,
     aten.exp.default: partial(_unary, "exp"),
     aten.log.default: partial(_unary, "log"),
     aten.sqrt.default: partial(_unary, "sqrt"),

@@ -8,9 +8,11 @@ import torch
 from torch import fx
 
 from actuon._compiler import Builder, Error, Value
-from actuon.export.operators import OPERATORS, TRUTH_KEEPERS
+from actuon.export.operators import OF_BYTES, OPERATORS, TRUTH_KEEPERS
 from actuon.export.operators.entry import aten
 from actuon.export.operators.logic import truth_of
+from actuon.export.operators.many_axes import MOST_AXES, stored_shape
+from actuon.export.operators.views import REARRANGEMENTS
 
 # A bundle has one type of integer, and its truth values are floats.
 _STORED_AS = {
@@ -41,7 +43,10 @@ def build_call(
         fx.node.map_arg(argument, partial(argument_of, name))
         for name, argument in schema_arguments(node).items()
     ]
-    result = OPERATORS[node.target](builder, tuple(examples[0].shape), *arguments)
+    entry = OPERATORS[node.target]
+    if examples[0].dtype is torch.uint8:
+        entry = OF_BYTES.get(node.target, entry)
+    result = entry(builder, tuple(examples[0].shape), *arguments)
     if isinstance(result, list):
         return [_as_traced(builder, node, *pair) for pair in zip(result, examples, strict=False)]
     return _as_traced(builder, node, result, traced)
@@ -59,6 +64,10 @@ def _has_fixed_shape(example: torch.Tensor) -> bool:
 def _check_supported(node: fx.Node, example: torch.Tensor) -> None:
     if not _has_fixed_shape(example):
         raise Error("expected a result of a fixed shape, got one whose shape depends on the data")
+    tensors = [example, *(operand.meta.get("val") for operand in node.all_input_nodes)]
+    axes = max(each.ndim for each in tensors if isinstance(each, torch.Tensor))
+    if axes > MOST_AXES and node.target not in REARRANGEMENTS:
+        raise Error(f"expected at most {MOST_AXES} axes, but to reshape or permute; got {axes}")
     if node.target is aten.linalg_cholesky.default:
         producer = node.all_input_nodes[0].target
         if producer is not aten.diag_embed.default:
@@ -79,7 +88,10 @@ def _as_traced(builder: Builder, node: fx.Node, value: Value, example: torch.Ten
         value = builder.to_float(value)
     elif stored == "int32":
         value = builder.to_integer(value)
-    if value.dtype != stored or value.shape != tuple(example.shape):
+    elif stored == "uint8" and node.target in OF_BYTES:
+        # Only a camera's bytes are stored as such.
+        stored = value.dtype
+    if value.dtype != stored or value.shape != stored_shape(tuple(example.shape)):
         raise Error(
             f"PyTorch gives {str(example.dtype).removeprefix('torch.')} {list(example.shape)}, "
             f"and a bundle can only give {value.dtype} {list(value.shape)}"

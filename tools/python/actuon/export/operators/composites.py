@@ -97,13 +97,6 @@ def _add_product(bias: Tensor, left: Tensor, right: Tensor, beta: Any = 1, alpha
     return left @ right + bias if beta == alpha == 1 else NotImplemented
 
 
-def _repeat(value: Tensor, repeats: Sequence[int]) -> Tensor:
-    value = value.reshape([1] * (len(repeats) - value.ndim) + list(value.shape))
-    for axis, count in enumerate(repeats):
-        value = torch.cat([value] * count, axis)
-    return value
-
-
 def _flip(value: Tensor, dims: Sequence[int]) -> Tensor:
     for axis in dims:
         value = value.index_select(axis, torch.arange(value.size(axis) - 1, -1, -1))
@@ -178,7 +171,6 @@ _OURS: Decompositions = {
     aten.celu.default: lambda value, alpha=1: aten.elu(value, alpha, 1, 1 / alpha),
     aten.softplus.default: _softplus,
     aten.log1p.default: _log_of_one_plus,
-    aten.sign.default: lambda value: (value > 0).to(value.dtype) - (value < 0).to(value.dtype),
     aten._softmax.default: lambda value, dim, _half_to_float: value.softmax(dim),
     aten._log_softmax.default: _log_softmax,
     aten.linalg_vector_norm.default: _vector_norm,
@@ -189,7 +181,6 @@ _OURS: Decompositions = {
     aten.mul.Scalar: lambda value, other: value * other,
     aten.div.Scalar: lambda value, other: value / other,
     aten.squeeze.dims: lambda value, dim: value.reshape(_squeezed(value.shape, dim)),
-    aten.repeat.default: _repeat,
     aten.flip.default: _flip,
     aten.conv1d.padding: _padded_convolution,
     aten.conv2d.padding: _padded_convolution,

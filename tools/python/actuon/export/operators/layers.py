@@ -1,5 +1,6 @@
 """Products, convolutions, pools, norms and resizing."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,7 +8,7 @@ import torch
 
 from actuon._compiler import Builder, Error, Value
 from actuon.export.operators.entry import Shape, Table, aten, constant
-from actuon.export.operators.resizing import resize
+from actuon.export.operators.resizing import resize, resize_bytes
 
 
 def _matmul(builder: Builder, shape: Shape, left: Value, right: Value) -> Value:
@@ -41,6 +42,25 @@ def _convolution(
         padding = [0]
     window = [_per_axis(sizes, len(weight.shape) - 2) for sizes in (stride, padding, dilation)]
     return builder.convolution(value, weight, bias, window[0], window[1], window[2], groups)
+
+
+def _convolution_3d(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+) -> Value:
+    """A window that is the whole input, as in a patch embedding, makes it a linear layer."""
+    if value.shape[1:] != weight.shape[1:] or any(padding):
+        return _convolution(builder, shape, value, weight, bias, stride, padding, dilation, groups)
+    depth = math.prod(weight.shape[1:])
+    rows, filters = (builder.reshape(each, (each.shape[0], depth)) for each in (value, weight))
+    return builder.reshape(builder.linear(rows, filters, bias), shape)
 
 
 def _transposed_convolution(
@@ -209,6 +229,11 @@ _INTERPOLATIONS = (
     aten._upsample_bicubic2d_aa.vec,
 )
 
+OF_BYTES: Table = {
+    interpolation: partial(resize_bytes, interpolation)
+    for interpolation in (aten._upsample_bilinear2d_aa.vec, aten._upsample_bicubic2d_aa.vec)
+}
+
 PRODUCTS: Table = {
     aten.mm.default: _matmul,
     aten.bmm.default: _matmul,
@@ -217,6 +242,7 @@ PRODUCTS: Table = {
     aten.conv1d.default: _convolution,
     aten.conv2d.default: _convolution,
     aten.conv2d.padding: _convolution,
+    aten.conv3d.default: _convolution_3d,
     aten.conv_transpose1d.default: _transposed_convolution,
 }
 

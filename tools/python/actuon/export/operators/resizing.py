@@ -12,6 +12,7 @@ _HEIGHT, _WIDTH = 0, 1
 
 # For values from 0 to 1. Far above the rounding of a sum of taps, and far below a wrong tap.
 _MOST_DIFFERENCE = 1e-5
+_LARGEST_UNIT = 1 << 22
 
 
 def resize(
@@ -23,19 +24,8 @@ def resize(
     *options: Any,
 ) -> Value:
     """The options are `align_corners`, where the operator has it, and the scale factors."""
-    *flags, factors = options
     sizes = value.shape[2:]
-
-    def matrix_of(axis: int) -> torch.Tensor:
-        """[outputs, inputs]: an identity that is resized along `axis` alone."""
-        length = sizes[axis]
-        identity = torch.eye(length)[None, None]
-        resized = interpolate(
-            identity, _along(axis, size, length), *flags, _along(axis, factors, 1.0)
-        )[0, 0]
-        return resized if axis == _HEIGHT else resized.T
-
-    rows, columns = matrix_of(_HEIGHT), matrix_of(_WIDTH)
+    rows, columns = _matrices(interpolate, sizes, torch.float32, size, *options)
 
     # PyTorch picks among kernels by size and channel count, and they do not all agree.
     probe = torch.rand(value.shape, generator=torch.Generator().manual_seed(0))
@@ -47,6 +37,83 @@ def resize(
             f"PyTorch's result is {difference:.1e} from that"
         )
     return builder.resize(value, _taps_of(builder, rows), _taps_of(builder, columns))
+
+
+def resize_bytes(
+    interpolate: Callable[..., torch.Tensor],
+    builder: Builder,
+    shape: tuple[int, ...],
+    value: Value,
+    size: Sequence[int] | None,
+    *options: Any,
+) -> Value:
+    """As PyTorch on a CPU: in fixed point, the width first, and rounded to bytes after each axis."""
+    sizes = value.shape[2:]
+    matrices = _matrices(interpolate, sizes, torch.float64, size, *options)
+    generator = torch.Generator().manual_seed(0)
+    probe = torch.randint(256, value.shape, dtype=torch.uint8, generator=generator)
+    ours, value = probe.double(), builder.to_float(value)
+    for axis in (_WIDTH, _HEIGHT):
+        if shape[2 + axis] != sizes[axis]:
+            weights, unit = _fixed_point(matrices[axis])
+            sums = weights @ ours if axis == _HEIGHT else ours @ weights.T
+            ours = (sums / unit + 0.5).floor().clamp(0, 255)
+            value = _rounded_sums(builder, value, axis, weights, unit)
+    if not ours.equal(interpolate(probe, size, *options).double()):
+        raise _compiler.Error(
+            f"expected resizing bytes from {list(sizes)} to {list(shape[2:])} to use 16-bit "
+            "weights on each axis in turn; PyTorch's result differs"
+        )
+    return value
+
+
+def _fixed_point(matrix: torch.Tensor) -> tuple[torch.Tensor, int]:
+    """Whole weights that fit in int16, and the one that stands for 1."""
+    unit = 1
+    while unit < _LARGEST_UNIT and int(0.5 + 2 * unit * float(matrix.max())) < 1 << 15:
+        unit *= 2
+    return (matrix * unit + 0.5 * matrix.sign()).trunc(), unit
+
+
+def _rounded_sums(
+    builder: Builder, value: Value, axis: int, weights: torch.Tensor, unit: int
+) -> Value:
+    """Exact, since every partial sum is a whole number that float32 holds."""
+
+    def summed(part: torch.Tensor, offset: float) -> Value:
+        taps = [_taps_of(builder, torch.eye(length)) for length in value.shape[2:]]
+        taps[axis] = _taps_of(builder, part.float())
+        return builder.binary("add", builder.resize(value, taps[_HEIGHT], taps[_WIDTH]), offset)
+
+    def shifted(sums: Value, divisor: int) -> Value:
+        return builder.unary("floor", builder.binary("multiply", sums, 1 / divisor))
+
+    if 255 * float(weights.clamp(min=0).sum(1).max()) + unit / 2 <= 1 << 24:
+        result = shifted(summed(weights, unit / 2), unit)
+    else:
+        carry = shifted(summed(weights % 256, 0.0), 256)
+        high = summed((weights / 256).floor(), unit / 512)
+        result = shifted(builder.binary("add", high, carry), unit // 256)
+    return builder.binary("minimum", builder.binary("maximum", result, 0.0), 255.0)
+
+
+def _matrices(
+    interpolate: Callable[..., torch.Tensor],
+    sizes: Sequence[int],
+    dtype: torch.dtype,
+    size: Sequence[int] | None,
+    *options: Any,
+) -> list[torch.Tensor]:
+    """For each axis, [outputs, inputs]: an identity that is resized along it alone."""
+    *flags, factors = options
+    matrices = []
+    for axis, length in enumerate(sizes):
+        identity = torch.eye(length, dtype=dtype)[None, None]
+        resized = interpolate(
+            identity, _along(axis, size, length), *flags, _along(axis, factors, 1.0)
+        )[0, 0]
+        matrices.append(resized if axis == _HEIGHT else resized.T)
+    return matrices
 
 
 def _along(axis: int, pair: Sequence[float] | None, neutral: float) -> list[float] | None:

@@ -1,5 +1,6 @@
 """Operators that only move elements."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -7,6 +8,7 @@ import torch
 
 from actuon._compiler import Builder, Error, Value
 from actuon.export.operators.entry import Shape, Table, aten, constant, with_size
+from actuon.export.operators.many_axes import MOST_AXES, permuted, stored_shape
 
 
 def same(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
@@ -14,7 +16,7 @@ def same(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
 
 
 def _reshape(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
-    return builder.reshape(value, shape)
+    return builder.reshape(value, stored_shape(shape))
 
 
 def _expand(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
@@ -22,7 +24,34 @@ def _expand(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
 
 
 def _permute(builder: Builder, shape: Shape, value: Value, axes: Sequence[int]) -> Value:
+    if len(shape) > MOST_AXES:
+        return permuted(builder, shape, value, [axis % len(shape) for axis in axes])
     return builder.permute(value, axes)
+
+
+def _repeat(builder: Builder, shape: Shape, value: Value, counts: Sequence[int]) -> Value:
+    value = builder.reshape(value, (1,) * (len(shape) - len(value.shape)) + value.shape)
+    for axis, count in enumerate(counts):
+        value = _with_copies(builder, value, axis, math.prod(value.shape[axis:]), count)
+    return value
+
+
+def _repeat_each(
+    builder: Builder, shape: Shape, value: Value, count: int, axis: int | None, *_: object
+) -> Value:
+    if axis is None:
+        value, axis = builder.reshape(value, (math.prod(value.shape),)), 0
+    axis %= len(shape)
+    return _with_copies(builder, value, axis, math.prod(value.shape[axis + 1 :]), count)
+
+
+def _with_copies(builder: Builder, value: Value, axis: int, run: int, count: int) -> Value:
+    """Lengthens an axis, with `count` copies of each `run` of elements."""
+    if count == 1:
+        return value
+    runs = math.prod(value.shape) // run
+    copies = builder.expand(builder.reshape(value, (runs, 1, run)), (runs, count, run))
+    return builder.reshape(copies, with_size(value.shape, axis, value.shape[axis] * count))
 
 
 def _reverse_axes(builder: Builder, shape: Shape, value: Value) -> Value:
@@ -156,6 +185,8 @@ TABLE: Table = {
     aten.unsqueeze.default: _reshape,
     aten.expand.default: _expand,
     aten.expand_as.default: _expand,
+    aten.repeat.default: _repeat,
+    aten.repeat_interleave.self_int: _repeat_each,
     aten.permute.default: _permute,
     aten.numpy_T.default: _reverse_axes,
     aten.t.default: _reverse_axes,
@@ -172,3 +203,6 @@ TABLE: Table = {
     aten.slice_scatter.default: _replace_slice,
     aten.select_scatter.default: _replace_selected,
 }
+
+REARRANGEMENTS = {operator for operator, entry in TABLE.items() if entry in (_reshape, _permute)}
+"""These alone take and give tensors of more axes than a bundle's have."""
