@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 # A line within these says how an operator was reached, not what it is for.
 _PLUMBING = ("torch", "einops")
+_TRACING_AIDS = (__name__, "actuon.export.known_values", "actuon.export.masks")
 # torch.export adds it before the node that it is about.
 _CHECK_BEFORE_CONVERSION = torch.ops.aten._assert_tensor_metadata.default
 
@@ -102,11 +103,17 @@ def portable_path(file: str, module_name: str) -> str:
     return "/".join(path.parts[-depth:])
 
 
+def calling_place() -> str:
+    """The line that is calling for an operator."""
+    tags = _calling_line({})
+    return f"{tags.get('file')}:{tags.get('line')}"
+
+
 def _calling_line(paths: Mapping[int, str]) -> dict[str, Any]:
     frame = inspect.currentframe()
     while frame is not None:
         module_name = frame.f_globals.get("__name__", "")
-        passes_on = module_name == __name__ or frame.f_code.co_name == "__torch_function__"
+        passes_on = module_name in _TRACING_AIDS or frame.f_code.co_name == "__torch_function__"
         if not passes_on and module_name.partition(".")[0] not in _PLUMBING:
             return {
                 "file": portable_path(frame.f_code.co_filename, module_name),

@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from actuon import Error
 from actuon.export.draws import Draw, Replacing
 from actuon.export.errors import explained
+from actuon.export.known_values import knowing_values
 from actuon.export.loops import Drawn, Instruction, Pick, unroll
 from actuon.export.markers import marking
 from actuon.export.mutation import remove_mutation
@@ -192,6 +193,7 @@ def capture(
         with (
             torch.no_grad(),
             _leaving_no_mode(),
+            knowing_values(module),
             traceable(module) as packed,
             marking() as marks,
             above_the_tracer(module, _SkippingIdleGradSwitches()),

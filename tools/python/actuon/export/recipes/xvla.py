@@ -87,10 +87,7 @@ class Xvla(Recipe):
     def predict(self, policy: XVLAPolicy, batch: Batch, carried: dict[str, Tensor]) -> Tensor:
         """LeRobot's `generate_actions`, with a loop that is traced once."""
         model, inputs = policy.model, policy._build_model_inputs(batch)
-        with _FirstViewsAreValid(sum(name in batch for name in self.config.image_features)):
-            seen = model.forward_vlm(
-                inputs["input_ids"], inputs["image_input"], inputs["image_mask"]
-            )
+        seen = model.forward_vlm(inputs["input_ids"], inputs["image_input"], inputs["image_mask"])
         noise = torch.randn(1, model.chunk_size, model.dim_action)
 
         def refine(action: Tensor, time: Tensor) -> Tensor:
@@ -137,31 +134,6 @@ class _Known:
 
     def item(self) -> float:
         return self.value
-
-
-class _FirstViewsAreValid(TorchFunctionMode):
-    """LeRobot puts the robot's cameras before the blank views, and picks them with a mask."""
-
-    def __init__(self, count: int) -> None:
-        super().__init__()
-        self._count = count
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: Iterable[type],
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        if func is Tensor.sum and _is_view_mask(args[0]):
-            return _Known(self._count)
-        if func in (Tensor.__getitem__, Tensor.__setitem__) and _is_view_mask(args[1]):
-            return func(args[0], slice(self._count), *args[2:])
-        return func(*args, **(kwargs or {}))
-
-
-def _is_view_mask(value: object) -> bool:
-    return isinstance(value, Tensor) and value.dtype is torch.bool and value.ndim == 1
 
 
 RECIPE = Xvla
