@@ -151,8 +151,9 @@ class Original:
         recorded = self.signature.dataset.tasks() if self.signature.dataset else []
         with explained("cannot compile the prompt"):
             rows = self.recipe.token_embedding(self.policy).num_embeddings
+            own = self.recipe.own_prompt(self.policy)
             prompting = prompting_of(
-                self.preprocessor, shapes, task, rows, recorded, self.recipe.reads_padding
+                self.preprocessor, shapes, task, rows, recorded, self.recipe.reads_padding, own
             )
         report(f"  task: {prompting.describe()}")
         for doubt in prompting.doubts(recorded):

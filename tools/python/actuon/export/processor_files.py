@@ -57,10 +57,12 @@ def load_preprocessor(
     return _load(folder / PREPROCESSOR, (*traced, *TEXT_STEPS), text)
 
 
-def load_postprocessor(folder: Path) -> PolicyProcessorPipeline:
+def load_postprocessor(
+    folder: Path, own_steps: Sequence[type[ProcessorStep]] = ()
+) -> PolicyProcessorPipeline:
     return _load(
         folder / POSTPROCESSOR,
-        _POSTPROCESSOR_STEPS,
+        (*_POSTPROCESSOR_STEPS, *map(name_of, own_steps)),
         to_transition=policy_action_to_transition,
         to_output=transition_to_policy_action,
     )

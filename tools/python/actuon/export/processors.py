@@ -62,7 +62,7 @@ def load(
             text = recipe.pretrained if recipe.reads_text else None
             preprocessor, postprocessor = (
                 load_preprocessor(folder, text, recipe.own_steps),
-                load_postprocessor(folder),
+                load_postprocessor(folder, recipe.own_final_steps),
             )
         else:
             preprocessor, postprocessor = old_statistics.make_processors(folder, recipe, report)
@@ -80,6 +80,7 @@ def load(
                 sources = {name: renaming.origins_of(before, name) for name in names}
                 statistic_names.follow_training(step, sources, folder, report)
 
+        recipe.adapt_processors(preprocessor, postprocessor)
         renaming.add_renames(preprocessor, rename_map, recipe.config.input_features, read, report)
         normalisation.check(preprocessor, postprocessor, recipe, report)
     return preprocessor, postprocessor

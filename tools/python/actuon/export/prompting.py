@@ -18,6 +18,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from actuon import Error
+from actuon.export.own_prompt import OwnPrompt
 from actuon.export.processors import (
     NEWLINE_STEPS,
     STATE_STEP,
@@ -71,12 +72,13 @@ def prompting_of(
     embedded_tokens: int,
     recorded: Sequence[str] = (),
     reads_padding: bool = False,
+    own: OwnPrompt | None = None,
 ) -> Prompting:
     """`shapes` has the bundle's inputs in order. With a `task`, the bundle takes no other.
 
     Without one, the tasks `recorded` in a dataset are the first choice for the test cases.
     """
-    steps = _TextSteps(preprocessor, shapes)
+    steps = _TextSteps(preprocessor, shapes) if own is None else _OwnText(own)
     if task is not None:
         _check_text(task)
         if not steps.form.holds_state:
@@ -89,7 +91,51 @@ def prompting_of(
     return _BuiltTokens(steps, task, embedded_tokens, recorded)
 
 
-class _TextSteps:
+class _Text(ABC):
+    """How LeRobot makes the tokens that a bundle is to make."""
+
+    form: PromptForm
+    tokenizer: Any
+    reserved: Sequence[str] = ()
+    pads = False
+    state_name, state_index, state_size = OBS_STATE, 0, 0
+
+    @abstractmethod
+    def prompts(self, task: str, states: NDArray[np.float32]) -> list[str]: ...
+
+    @abstractmethod
+    def tokens(self, task: str, states: NDArray[np.float32]) -> list[list[int]]: ...
+
+    def bins(self, states: NDArray[np.float32]) -> list[list[int]]:
+        _, before, after = self.form.fixed_texts
+        return [
+            [int(number) for number in prompt.partition(before)[2].removesuffix(after).split()]
+            for prompt in self.prompts("", states)
+        ]
+
+    def any_state(self) -> NDArray[np.float32]:
+        return np.zeros((1, self.state_size), np.float32)
+
+
+class _OwnText(_Text):
+    def __init__(self, own: OwnPrompt) -> None:
+        self.form, self.tokenizer, self.reserved = own.form, own.tokenizer, own.reserved
+        self._own = own
+
+    def prompts(self, task: str, states: NDArray[np.float32]) -> list[str]:
+        return [self.tokenizer.decode(tokens) for tokens in self.tokens(task, states)]
+
+    def tokens(self, task: str, states: NDArray[np.float32]) -> list[list[int]]:
+        for token in self.reserved:
+            if token in task:
+                raise Error(f"task: expected no {token}, which the policy keeps for itself")
+        start, tokens = list(self._own.start), self._own.tokenize(task)
+        if tokens[: len(start)] != start:
+            raise Error(f"the prompt of {task!r}: expected it to start as every other does")
+        return [tokens[len(start) :]] * len(states)
+
+
+class _TextSteps(_Text):
     """LeRobot's preprocessor as far as its tokenizer, which here neither pads nor truncates."""
 
     def __init__(
@@ -100,7 +146,6 @@ class _TextSteps:
         self.tokenizer = steps[-1].input_tokenizer
         self.state_name = robot_name(preprocessor, OBS_STATE)
         self.pads = steps[-1].padding == "max_length"
-        self.state_index, self.state_size = 0, 0
         if self.form.holds_state:
             self.state_index = list(shapes).index(self.state_name)
         if self.state_name in shapes:
@@ -120,21 +165,11 @@ class _TextSteps:
         rows = zip(encoded["input_ids"], encoded["attention_mask"], strict=True)
         return [tokens[mask.bool()].tolist() for tokens, mask in rows]
 
-    def bins(self, states: NDArray[np.float32]) -> list[list[int]]:
-        _, before, after = self.form.fixed_texts
-        return [
-            [int(number) for number in prompt.partition(before)[2].removesuffix(after).split()]
-            for prompt in self.prompts("", states)
-        ]
-
-    def any_state(self) -> NDArray[np.float32]:
-        return np.zeros((1, self.state_size), np.float32)
-
 
 class _ConstantTokens(Prompting):
     """What depends on the task alone is then computed at export. A mask needs no padding."""
 
-    def __init__(self, steps: _TextSteps, task: str, padded: bool) -> None:
+    def __init__(self, steps: _Text, task: str, padded: bool) -> None:
         self.fixed_task, self.sample_tasks = task, [task]
         (self._tokens,) = steps.tokens(task, steps.any_state())
         if not 1 <= len(self._tokens) <= steps.form.length:
@@ -162,14 +197,15 @@ class _BuiltTokens(Prompting):
     """The runtime makes the tokens, from the text section."""
 
     def __init__(
-        self, steps: _TextSteps, task: str | None, embedded_tokens: int, recorded: Sequence[str]
+        self, steps: _Text, task: str | None, embedded_tokens: int, recorded: Sequence[str]
     ) -> None:
         self.fixed_task, self.holds_state = task, steps.form.holds_state
         self._state_name = steps.state_name
         bins = None
         if self.holds_state:
             bins = find_state_bins(steps.state_index, steps.state_size, steps.bins)
-        prompt = compile_prompt(steps.tokenizer, steps.form, bins).for_embedding(embedded_tokens)
+        prompt = compile_prompt(steps.tokenizer, steps.form, bins)
+        prompt = prompt.for_embedding(embedded_tokens, steps.reserved)
         self._rows: NDArray[np.int64] | None = None
         """With a pruned vocabulary, LeRobot's number for each token."""
         if task is not None:
@@ -215,7 +251,7 @@ class _BuiltTokens(Prompting):
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         return self._prompt.build(task, state if self.holds_state else ())
 
-    def _check(self, steps: _TextSteps, task: str, states: NDArray[np.float32]) -> None:
+    def _check(self, steps: _Text, task: str, states: NDArray[np.float32]) -> None:
         for state, expected in zip(states, steps.tokens(task, states), strict=True):
             tokens, mask = self._build(task, state)
             ours = (tokens if self._rows is None else self._rows[tokens])[mask == 1].tolist()

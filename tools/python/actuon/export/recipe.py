@@ -10,13 +10,14 @@ import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
-from lerobot.processor import ProcessorStep
+from lerobot.processor import PolicyProcessorPipeline, ProcessorStep
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from actuon import Error
 from actuon.export import recipes
 from actuon.export.draws import Draw
 from actuon.export.framing import OwnResize
+from actuon.export.own_prompt import OwnPrompt
 from actuon.export.pretrained import Pretrained
 
 Batch = dict[str, Any]
@@ -43,6 +44,8 @@ class Recipe(ABC):
     """Whether it resizes frames and pads the state, whatever shapes its configuration gives."""
     own_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
     """Its preprocessor's further steps. They are traced, and so may keep nothing between ticks."""
+    own_final_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
+    """The same of its postprocessor."""
 
     def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         self.config = config
@@ -82,6 +85,19 @@ class Recipe(ABC):
             module for name, module in policy.named_modules() if name.endswith(names)
         )
         return found
+
+    def own_prompt(self, policy: PreTrainedPolicy) -> OwnPrompt | None:
+        """Of a policy that reads text without a `tokenizer_processor`."""
+        return None
+
+    def adapt_processors(  # noqa: B027
+        self, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
+    ) -> None:
+        """Changes the loaded processors, as LeRobot's loader does for some types of policy."""
+
+    def own_ranges(self) -> dict[int, tuple[float, float]]:
+        """By index, the ends of each joint that the postprocessor takes out of its statistics'."""
+        return {}
 
     def own_resize(self) -> OwnResize | None:
         """With none, frames have to come at the training size. A crop is no resize."""

@@ -235,6 +235,8 @@ class Signature:
         spreads, statistics = processors.follow_action(postprocessor, config, options is not None)
         is_relative = processors.relative_joints(postprocessor, len(spreads))
         joints = list(_measured_joints(spreads.tolist(), statistics, is_relative))
+        for index, (minimum, maximum) in self._recipe.own_ranges().items():
+            joints[index] = replace(joints[index], minimum=minimum, maximum=maximum)
         if options is not None and (len(joints),) == tuple(config.action_feature.shape):
             joints.append(Joint(0, options - 1, 1))
             is_relative.append(False)

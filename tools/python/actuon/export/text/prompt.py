@@ -1,6 +1,6 @@
 """A compiled prompt, which runs on the same code as it will on the robot."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -64,10 +64,10 @@ class Prompt:
             tokens, mask = self._native.build(_utf8(task), values)
         return np.array(tokens, np.int32), np.array(mask, np.float32)
 
-    def for_embedding(self, rows: int) -> "Prompt":
-        """One that refuses a task with a token that an embedding of so many rows lacks."""
+    def for_embedding(self, rows: int, reserved: Collection[str] = ()) -> "Prompt":
+        """One that refuses a task with a `reserved` token, or one that so many rows lack."""
         tokenizer = self._contents.tokenizer
-        tokenizer = replace(tokenizer, vocabulary=within(tokenizer.vocabulary, rows))
+        tokenizer = replace(tokenizer, vocabulary=within(tokenizer.vocabulary, rows, reserved))
         return Prompt(replace(self._contents, tokenizer=tokenizer))
 
     def pruned(self, task: str) -> tuple["Prompt", NDArray[np.int64]]:

@@ -1,6 +1,6 @@
 """Cuts a vocabulary down to what a model has, or to what one text can reach."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,8 @@ from actuon import Error
 from actuon.export.text.tokenizer import NO_TOKEN, Vocabulary
 
 
-def within(vocabulary: Vocabulary, rows: int) -> Vocabulary:
-    """For an embedding of `rows`. The runtime refuses a task with an added token beyond them."""
+def within(vocabulary: Vocabulary, rows: int, reserved: Collection[str] = ()) -> Vocabulary:
+    """For an embedding of `rows`. The runtime refuses added tokens beyond them, or `reserved`."""
     listed = [*vocabulary.of_bytes, *vocabulary.of_final_bytes, vocabulary.unknown]
     needed = max(
         vocabulary.pad,
@@ -28,7 +28,10 @@ def within(vocabulary: Vocabulary, rows: int) -> Vocabulary:
         )
 
     def named(tokens: dict[str, int]) -> dict[str, int]:
-        return {name: token if token < rows else NO_TOKEN for name, token in tokens.items()}
+        return {
+            name: token if token < rows and name not in reserved else NO_TOKEN
+            for name, token in tokens.items()
+        }
 
     return replace(
         vocabulary,
