@@ -13,6 +13,7 @@ from actuon.export.declarations import Declaration
 from actuon.export.framing import Framing, framing_for, resized, same_aspect
 from actuon.export.pixel_formats import Frame, Size
 from actuon.export.recipe import Recipe
+from actuon.export.whole_levels import Resize, without_ties
 
 _EMPTY = f"{OBS_IMAGES}.empty_camera_"
 
@@ -23,6 +24,8 @@ class Camera:
     trained: Size | None
     """The size of the frames in training, if it is known."""
     framing: Framing
+    rounded: Resize | None = None
+    """That of the policy's `OwnResize`."""
 
     def frame_of(self, picture: Frame) -> Frame:
         """What it would send of an RGB picture of any size."""
@@ -30,6 +33,8 @@ class Camera:
         if picture.shape[:2] != size:
             planes = resized(torch.from_numpy(picture).permute(2, 0, 1)[None].float(), size)
             picture = planes[0].permute(1, 2, 0).round().numpy().astype(np.uint8, order="C")
+        if self.rounded is not None:
+            picture = without_ties(picture, self.rounded, self._received, self.framing.apply)
         return self.declaration.format.from_rgb(picture)
 
     def decode(self, frames: Tensor) -> Tensor:
@@ -57,6 +62,9 @@ class Camera:
                 f"policy knows, so its picture is {effect}. Choose with fit=crop, fit=pad or "
                 f"fit=stretch, as in --camera {name}={self.declaration},fit=crop"
             )
+
+    def _received(self, picture: Frame) -> Frame:
+        return self.declaration.format.to_rgb(self.declaration.format.from_rgb(picture))
 
 
 def missing_cameras(recipe: Recipe, names: Mapping[str, str], without: Collection[str]) -> set[str]:
@@ -94,7 +102,11 @@ def plan_cameras(
                 "have the base model's; give the training set with --dataset"
             )
         framings[name] = framing_for(size, trained[name] or size, fit, own)
-    # A policy that stretches stacks its cameras first. It leaves alone what has its size already.
-    if own is not None and not own.padding and len({f.result for f in framings.values()}) > 1:
+    # A policy that stretches leaves alone what has its size already.
+    differ = len({each.result for each in framings.values()}) > 1
+    if own is not None and not own.padding and own.stacks_first and differ:
         framings = {name: each._replace(result=own.size) for name, each in framings.items()}
-    return {name: Camera(declared[name], trained[name], framings[name]) for name in declared}
+    rounded = own.rounded if own else None
+    return {
+        name: Camera(declared[name], trained[name], framings[name], rounded) for name in declared
+    }

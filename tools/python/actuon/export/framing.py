@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from actuon.export.pixel_formats import Size
+from actuon.export.whole_levels import Resize
 
 # 854x480 passes for 16:9.
 _ASPECT_TOLERANCE = 0.01
@@ -19,6 +20,10 @@ class OwnResize(NamedTuple):
     size: Size
     padding: str | None = None
     """Where it pads, to keep the aspect ratio. With none it stretches, as `resized` does."""
+    stacks_first: bool = True
+    """Whether one that stretches needs all its cameras at one size."""
+    rounded: Resize | None = None
+    """The resize itself, if the policy rounds its float32 result to whole levels."""
 
     @property
     def fit(self) -> str:
