@@ -1,4 +1,4 @@
-"""What SmolVLA, pi0 and pi05 share: a prefix of cameras and text, and then a flow from noise."""
+"""What several policies share: a prefix of cameras and text, and then a flow from noise."""
 
 import dataclasses
 import sys
@@ -21,7 +21,9 @@ from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import Batch, Playback, Recipe
 
 
-class FlowMatching(Recipe):
+class GuidedFlow(Recipe):
+    """A flow that real-time chunking can guide."""
+
     reads_text = True
     cameras_are_optional = True
     takes_any_sizes = True
@@ -30,13 +32,30 @@ class FlowMatching(Recipe):
 
     def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         super().__init__(config, pretrained)
-        steps = getattr(config, self.steps_setting)
-        if steps < 1:
-            raise Error(f"{self.steps_setting}: expected at least 1, got {steps}")
-        if (horizon := self.guidance().execution_horizon) < 1:
+        self.steps: int = getattr(config, self.steps_setting)
+        if self.steps < 1:
+            raise Error(f"{self.steps_setting}: expected at least 1, got {self.steps}")
+        if (settings := self.guidance()) and (horizon := settings.execution_horizon) < 1:
             raise Error(f"rtc_config.execution_horizon: expected at least 1, got {horizon}")
-        self._interval = -1.0 / steps
-        self._times = [1.0 + step * self._interval for step in range(steps)]
+
+    def features_read(self) -> set[str]:
+        self.require_state()
+        return {OBS_STATE, *self.config.image_features}
+
+    def playback(self) -> Playback:
+        return Playback(self.config.n_action_steps)
+
+    def guidance(self) -> RTCConfig | None:
+        return self.config.rtc_config or RTCConfig()
+
+
+class FlowMatching(GuidedFlow):
+    """That of SmolVLA, pi0 and pi05, which run LeRobot's `euler_integrate`."""
+
+    def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
+        super().__init__(config, pretrained)
+        self._interval = -1.0 / self.steps
+        self._times = [1.0 + step * self._interval for step in range(self.steps)]
         # Here, because a trace cannot read the values of a tensor.
         self._gains = gains_at(self._times)
 
@@ -54,16 +73,6 @@ class FlowMatching(Recipe):
             rtc_config=None,
             **settings,
         )
-
-    def features_read(self) -> set[str]:
-        self.require_state()
-        return {OBS_STATE, *self.config.image_features}
-
-    def playback(self) -> Playback:
-        return Playback(self.config.n_action_steps)
-
-    def guidance(self) -> RTCConfig:
-        return self.config.rtc_config or RTCConfig()
 
     def predict(self, policy: PreTrainedPolicy, batch: Batch, carried: dict[str, Tensor]) -> Tensor:
         def integrate(velocity_of: Any, noise: Tensor, *_: object, **__: object) -> Tensor:

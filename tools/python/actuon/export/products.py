@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -30,6 +32,11 @@ class SpellingOutProducts(TorchFunctionMode):
         if func in (torch.matmul, Tensor.matmul, Tensor.__matmul__) and _is_outer_product(args):
             return args[0] * args[1]
         return func(*args, **kwargs)
+
+
+def splitting_baddbmm() -> AbstractContextManager[object]:
+    """For `nn.MultiheadAttention` with a mask, within which the tracer's modes do not reach."""
+    return mock.patch.object(torch, "baddbmm", lambda mask, left, right: left.bmm(right) + mask)
 
 
 def _is_outer_product(factors: tuple[Tensor, ...]) -> bool:
