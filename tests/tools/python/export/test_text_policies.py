@@ -224,7 +224,8 @@ def test_only_a_joint_that_is_not_relative_has_a_training_range(exported):
 
 
 @pytest.mark.parametrize(
-    ("name", "millions"), [("smolvla", 450), ("pi0", 3501), ("pi05", 3617), ("xvla", 880)]
+    ("name", "millions"),
+    [("smolvla", 450), ("pi0", 3501), ("pi05", 3617), ("xvla", 880), ("evo1", 775)],
 )
 def test_a_standard_case_has_the_published_number_of_weights(name, millions, tmp_path):
     case = CASES[name]

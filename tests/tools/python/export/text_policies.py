@@ -17,15 +17,18 @@ from lerobot.policies.rtc.configuration_rtc import RTCConfig
 from lerobot.policies.rtc.relative import reanchor_relative_rtc_prefix
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.processor import NormalizerProcessorStep, RelativeActionsProcessorStep
-from transformers import CLIPConfig, CLIPModel
+from lerobot.utils.constants import ACTION
+from transformers import CLIPConfig, CLIPModel, InternVLConfig, InternVLModel
 
 from actuon.export import export_policy
 from actuon.export.draws import recording, supplying
 from actuon.export.paligemma import SIZES, resized
+from actuon.export.recipe import find_recipe
 from actuon.export.standard_cases import CASES, make_checkpoint, make_observation
+from actuon.export.whole_levels import without_ties
 from tests.tools.python.export.helpers import LeRobot
 
-TYPES = ("smolvla", "pi0", "pi05", "multi_task_dit", "xvla")
+TYPES = ("smolvla", "pi0", "pi05", "multi_task_dit", "xvla", "evo1")
 SPARE = "observation.images.spare"
 
 # Of three lengths in tokens, none of which export traces.
@@ -41,7 +44,7 @@ class Variant(NamedTuple):
 def variant(policy_type, robot=(), options=(), **settings):
     """Where cameras are optional, the robot lacks the second of three."""
     case, options = CASES[f"{policy_type}-reduced"], dict(options)
-    if policy_type != "multi_task_dit":
+    if policy_type not in ("multi_task_dit", "evo1"):
         top, wrist = case.cameras.items()
         case = dataclasses.replace(case, cameras=dict([top, ("spare", (20, 20)), wrist]))
         options["without_cameras"] = [SPARE]
@@ -146,18 +149,23 @@ class TextLeRobot(LeRobot):
         config.rtc_config, config.compile_model, config.load_vlm_weights = None, False, False
         if config.type == "xvla":
             config.dtype = "float32"
+        config.vlm_dtype = "float32"
         kind = get_policy_class(config.type)
         with contextlib.chdir(folder), contextlib.ExitStack() as stack:
             if (folder / SIZES).exists():
                 stack.enter_context(resized(kind, json.loads((folder / SIZES).read_text())))
             if name := getattr(config, "text_encoder_name", None):
                 CLIPModel(CLIPConfig.from_pretrained(name)).save_pretrained(name)
+            if config.type == "evo1":
+                name = config.vlm_model_name
+                InternVLModel(InternVLConfig.from_pretrained(name)).save_pretrained(name)
             self.policy = kind.from_pretrained(folder, config=config, strict=True).float()
             self.preprocessor, self.postprocessor = make_pre_post_processors(config, str(folder))
         self.is_relative = getattr(config, "use_relative_actions", False)
-        ones = torch.ones(1, *config.action_feature.shape)
-        unnormalise = self.postprocessor.steps[0]._normalize_action
-        self.spread = (unnormalise(ones, True) - unnormalise(0 * ones, True))[0].numpy()
+        scaling = self.postprocessor.steps[0]
+        ones, unnormalise = torch.ones(scaling.features[ACTION].shape), scaling._normalize_action
+        joints = getattr(config, "postprocess_action_dim", None) or config.action_feature.shape[0]
+        self.spread = (unnormalise(ones, True) - unnormalise(0 * ones, True))[:joints].numpy()
         self.task = None
         self._planned = deque()
 
@@ -213,6 +221,14 @@ class TextLeRobot(LeRobot):
         return self.preprocessor(prepare_observation_for_inference(copies, "cpu", self.task))
 
 
+def observation_without_ties(case, seed):
+    own = find_recipe(case.policy_type)(case.make_config()).own_resize()
+    return {
+        name: without_ties(value, own.rounded) if own and own.rounded and value.ndim == 3 else value
+        for name, value in make_observation(case, seed).items()
+    }
+
+
 class Exported:
     """A variant's bundle, and what LeRobot draws and does in two episodes.
 
@@ -227,7 +243,7 @@ class Exported:
         export_policy(self.checkpoint, self.bundle, progress=self.progress.append, **options)
         self.lerobot = TextLeRobot(self.checkpoint, folder / "lerobot")
 
-        self.seen = [make_observation(case, seed) for seed in range(100, 111)]
+        self.seen = [observation_without_ties(case, seed) for seed in range(100, 111)]
         for observation in self.seen:
             observation.pop(SPARE, None)
         self.tasks = [options.get("task", task) for task in TASKS]
