@@ -84,7 +84,9 @@ def assignments(x, frame):
     changed[:, 1:2] = x[0, 0]
     changed[..., ::3] = x[..., :2].argmax(0)
     changed[:, 3:] = x[:, :0]
-    yield from (filled, changed, functional.batch_norm(x, *STATISTICS))
+    long = x.flatten().clone()
+    long[1:20:3] = x[1].flatten()[:7]
+    yield from (long, filled, changed, functional.batch_norm(x, *STATISTICS))
 
 
 def slice_assignments(x, frame):

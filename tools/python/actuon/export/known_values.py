@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -52,15 +53,27 @@ _SIZED_MAKERS = {torch.arange, torch.full, torch.zeros, torch.ones, torch.empty,
 _SIZED_METHODS = {functional.pad, torch.split, torch.reshape, torch.narrow} | {
     getattr(Tensor, name) for name in ("view", "reshape", "expand", "repeat", "split", "narrow")
 }
+_LIKE_ANOTHER = {
+    getattr(torch.ops.aten, name).default
+    for name in ("expand_as", "view_as", "reshape_as", "type_as")
+}
 _INTEGERS = (torch.int32, torch.int64)
 
 
 @contextmanager
 def knowing_values(module: nn.Module) -> Iterator[None]:
     """For the traces of `module` within, with the weights that it has now."""
-    mode = _KnowingValues(module)
+    mode, by_elements = _KnowingValues(module), FakeTensor.tolist
+
+    def tolist(tensor: FakeTensor) -> Any:
+        """No mode sees this call, but only several for each element."""
+        try:
+            return mode.array_of(tensor).tolist()
+        except _UnknownError:
+            return by_elements(tensor)
+
     try:
-        with above_the_tracer(module, mode):
+        with above_the_tracer(module, mode), mock.patch.object(FakeTensor, "tolist", tolist):
             yield
     except GuardOnDataDependentSymNode as error:
         if mode.last_unknown is None:
@@ -99,19 +112,19 @@ class _KnowingValues(TorchFunctionMode):
             with _untraced():
                 result = _map_tensors(Tensor.numpy, func(*args, **kwargs))
             return result if func in _READERS else tree_map_only(np.ndarray, masks.constant, result)
-        if func in _SIZED_MAKERS:
+        if func in _SIZED_MAKERS or (func is torch.tensor and args and isinstance(args[0], list)):
             args = _map_tensors(self._as_size, args)
         elif func in _SIZED_METHODS:
             args = (*args[:1], *_map_tensors(self._as_size, args[1:]))
         elif func in masks.TABLE and not kwargs.keys() - {"dim"}:
-            return masks.TABLE[func](self._array_of, *args, **kwargs)
+            return masks.TABLE[func](self.array_of, *args, **kwargs)
         return func(*args, **kwargs)
 
     def _as_size(self, tensor: Tensor) -> Any:
         is_size = tensor.ndim == 0 and tensor.dtype in _INTEGERS
-        return int(self._array_of(tensor)) if is_size else tensor
+        return int(self.array_of(tensor)) if is_size else tensor
 
-    def _array_of(self, tensor: Tensor) -> Any:
+    def array_of(self, tensor: Tensor) -> Any:
         value = self._value_of(tensor)
         with _untraced():
             return value.numpy()
@@ -176,8 +189,7 @@ class _Replay:
             if _varies(node) and node not in self._weights:
                 raise _UnknownError
             needed.add(node)
-            if node.target not in SHAPE_READERS:
-                pending += [(operand, node.prev) for operand in node.all_input_nodes]
+            pending += [(operand, node.prev) for operand in _operands_read(node)]
         return needed
 
     def _run(self, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
@@ -199,6 +211,13 @@ class _Replay:
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), value_or_shape)
         assert callable(node.target)
         return node.target(*args, **kwargs)
+
+
+def _operands_read(node: fx.Node) -> list[fx.Node]:
+    """Of the others, only the shape and type matter."""
+    if node.target in SHAPE_READERS:
+        return []
+    return node.all_input_nodes[: 1 if node.target in _LIKE_ANOTHER else None]
 
 
 def _varies(node: fx.Node) -> bool:

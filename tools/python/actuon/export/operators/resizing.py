@@ -47,7 +47,7 @@ def resize_bytes(
     size: Sequence[int] | None,
     *options: Any,
 ) -> Value:
-    """As PyTorch on a CPU: in fixed point, the width first, and rounded to bytes after each axis."""
+    """As PyTorch on a CPU: in fixed point, the width first, and rounded after each axis."""
     sizes = value.shape[2:]
     matrices = _matrices(interpolate, sizes, torch.float64, size, *options)
     generator = torch.Generator().manual_seed(0)

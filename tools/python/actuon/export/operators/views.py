@@ -10,6 +10,9 @@ from actuon._compiler import Builder, Error, Value
 from actuon.export.operators.entry import Shape, Table, aten, constant, with_size
 from actuon.export.operators.many_axes import MOST_AXES, permuted, stored_shape
 
+# Each part of a concatenation may cost a step.
+_MOST_STRIDED_PARTS = 4
+
 
 def same(builder: Builder, shape: Shape, value: Value, *_: object) -> Value:
     return value
@@ -150,6 +153,12 @@ def _replace_slice(
     places = range(shape[axis])[start:stop:step]
     if not isinstance(source, Value):
         return value
+    if step > 1 and len(places) > _MOST_STRIDED_PARTS:
+        origins = torch.arange(shape[axis])
+        origins[start:stop:step] = shape[axis] + torch.arange(len(places))
+        line = constant(builder, origins.view(with_size((1,) * len(shape), axis, -1)), torch.int32)
+        both = _concatenate(builder, shape, [value, source], axis)
+        return builder.gather(both, axis % len(shape), builder.expand(line, shape))
     run = len(places) if step == 1 else 1
     parts, kept = [], 0
     for taken in range(0, len(places), run):
@@ -204,5 +213,5 @@ TABLE: Table = {
     aten.select_scatter.default: _replace_selected,
 }
 
-REARRANGEMENTS = {operator for operator, entry in TABLE.items() if entry in (_reshape, _permute)}
+REARRANGEMENTS = {each for each, entry in TABLE.items() if entry in (same, _reshape, _permute)}
 """These alone take and give tensors of more axes than a bundle's have."""
