@@ -1,5 +1,6 @@
 """The policy as LeRobot runs it, on what its bundle will take."""
 
+import functools
 import os
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
@@ -78,7 +79,7 @@ class Original:
             report(f"  {line}")
         self.inputs, self.joints = self.signature.inputs, self.signature.joints
         self._scaled_joints = self.signature.scaled_joints
-        self._is_relative = any(processors.relative_joints(self.postprocessor, self._scaled_joints))
+        self._is_relative = self.signature.has_relative_joints
         if self._is_relative:
             self._check_anchor()
         self._planned: deque[NDArray[np.float32]] = deque()
@@ -147,11 +148,18 @@ class Original:
         return self.recipe.to_model_units(self.policy, normalised)
 
     def _compile_prompt(self, task: str | None, report: Callable[[str], object]) -> Prompting:
+        sample = functools.cache(self.sample)
+
+        def run(other: str) -> None:
+            self.task = other
+            self.predict_chunk(sample(0))
+
         shapes = {feature.name: feature.shape for feature in self.inputs}
         recorded = self.signature.dataset.tasks() if self.signature.dataset else []
         with explained("cannot compile the prompt"):
             rows = self.recipe.token_embedding(self.policy).num_embeddings
             own = self.recipe.own_prompt(self.policy)
+            own = own or self.recipe.observed_prompt(self.policy, run, task)
             prompting = prompting_of(
                 self.preprocessor, shapes, task, rows, recorded, self.recipe.reads_padding, own
             )

@@ -18,6 +18,7 @@ from actuon.export import recipes
 from actuon.export.draws import Draw
 from actuon.export.framing import OwnResize
 from actuon.export.own_prompt import OwnPrompt
+from actuon.export.own_scaling import OwnScaling
 from actuon.export.pretrained import Pretrained
 
 Batch = dict[str, Any]
@@ -90,10 +91,20 @@ class Recipe(ABC):
         """Of a policy that reads text without a `tokenizer_processor`."""
         return None
 
+    def observed_prompt(
+        self, policy: PreTrainedPolicy, run: Callable[[str], object], task: str | None
+    ) -> OwnPrompt | None:
+        """The same, found by having LeRobot `run` a chunk on some tasks. `task` is a fixed one."""
+        return None
+
     def adapt_processors(  # noqa: B027
         self, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
     ) -> None:
         """Changes the loaded processors, as LeRobot's loader does for some types of policy."""
+
+    def own_scaling(self) -> OwnScaling | None:
+        """Of a policy whose own steps normalise. Comes after `adapt_processors`."""
+        return None
 
     def own_ranges(self) -> dict[int, tuple[float, float]]:
         """By index, the ends of each joint that the postprocessor takes out of its statistics'."""
@@ -114,6 +125,12 @@ class Recipe(ABC):
     def preprocess(self, preprocessor: Callable[[Batch], Batch], batch: Batch) -> Batch:
         """Runs the preprocessor within the trace."""
         return preprocessor(batch)
+
+    def postprocess(
+        self, postprocessor: Callable[[torch.Tensor], torch.Tensor], chunk: torch.Tensor
+    ) -> torch.Tensor:
+        """Runs the postprocessor within the trace."""
+        return postprocessor(chunk)
 
     def complete(self, batch: Batch) -> Batch:
         """Adds to the preprocessor's result whatever else the policy looks up."""

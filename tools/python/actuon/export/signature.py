@@ -84,6 +84,7 @@ class Signature:
         features = [feature for feature in features if feature not in self._left_out]
 
         planned = self._plan_cameras([f for f in features if f in config.image_features], cameras)
+        self._own_scaling = recipe.own_scaling()
         self.inputs = [self._input(each, planned.get(self._names[each])) for each in features]
         self.joints, self.scaled_joints = self._joints(postprocessor)
         recorded = self._binding.observations(features) if self._binding else []
@@ -205,6 +206,8 @@ class Signature:
     def _input(self, feature: str, camera: Camera | None) -> Input:
         config, binding = self._recipe.config, self._binding
         name, statistics = processors.follow_input(self._preprocessor, config, feature)
+        if self._own_scaling is not None:
+            statistics = self._own_scaling.inputs.get(feature, statistics)
         if camera is not None:
             shape = camera.declaration.format.shape(camera.declaration.size)
             return Input(name, shape, statistics, camera)
@@ -234,6 +237,10 @@ class Signature:
         options = self._recipe.discrete_actions()
         spreads, statistics = processors.follow_action(postprocessor, config, options is not None)
         is_relative = processors.relative_joints(postprocessor, len(spreads))
+        if (own := self._own_scaling) is not None:
+            spreads, statistics = own.spreads, own.action
+            is_relative = list(map(any, zip(is_relative, own.is_relative, strict=True)))
+        self.has_relative_joints = any(is_relative)
         joints = list(_measured_joints(spreads.tolist(), statistics, is_relative))
         for index, (minimum, maximum) in self._recipe.own_ranges().items():
             joints[index] = replace(joints[index], minimum=minimum, maximum=maximum)

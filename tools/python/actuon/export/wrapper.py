@@ -54,7 +54,7 @@ class ChunkWrapper(nn.Module):
             names = list(self.recipe.carried())
             carried = dict(zip(names, given, strict=True))
             normalised = self.recipe.predict(self.policy, batch, carried)
-        chunk: torch.Tensor = self.postprocessor(normalised)[0]
+        chunk = self.recipe.postprocess(self.postprocessor, normalised)[0]
         return (chunk, *(carried[name] for name in names)) if names else chunk
 
 
