@@ -27,9 +27,9 @@ class Pretrained:
         place = self.checkpoint / name / "config.json"
         with explained(f"cannot get the configuration of {name}; put a copy at {place}"):
             # Given a folder without the file, `transformers` would silently use its defaults.
-            path = cached_file(self._located(name), place.name)
+            path = cached_file(self.located(name), place.name)
             if path is None:
-                raise FileNotFoundError(f"{self._located(name)} has no {place.name}")
+                raise FileNotFoundError(f"{self.located(name)} has no {place.name}")
             return kind.from_pretrained(Path(path).parent)
 
     def tokenizer(self, name: str | None) -> Any:
@@ -46,8 +46,20 @@ class Pretrained:
             f"cannot get the tokenizer {name}. Give a folder that holds it with --tokenizer, or, "
             "if it is gated, accept its terms on the Hugging Face Hub and run `hf auth login`"
         ):
-            return AutoTokenizer.from_pretrained(self._located(name), trust_remote_code=False)
+            return AutoTokenizer.from_pretrained(self.located(name), trust_remote_code=False)
 
-    def _located(self, name: str) -> str:
+    def processor(self, kind: Any, name: str) -> Any:
+        """`kind` is a class of `transformers` that prepares images, and perhaps text with them."""
+        with explained(
+            f"cannot get the image processor of {name}. Give a folder that holds its "
+            "preprocessor_config.json and its tokenizer with --tokenizer"
+        ):
+            return kind.from_pretrained(self.processor_place(name), trust_remote_code=False)
+
+    def processor_place(self, name: str) -> str:
+        return str(self.tokenizer_folder or self.located(name))
+
+    def located(self, name: str) -> str:
+        """What `transformers` is to be asked for."""
         beside = self.checkpoint / name
         return str(beside) if beside.is_dir() else name

@@ -1,0 +1,96 @@
+"""The policies on Qwen-VL as LeRobot's own loaders and processors run them, in float32."""
+
+import contextlib
+import shutil
+from collections import deque
+from types import SimpleNamespace
+from unittest import mock
+
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.policies.groot import groot_n1_7
+
+import actuon
+from actuon.export.standard_cases.case import _statistics
+from tests.tools.python.export import text_policies
+from tests.tools.python.export.helpers import LIMIT, play_on_cuda
+from tests.tools.python.export.text_policies import TASKS, Exported, TextLeRobot, Variant
+
+
+class QwenLeRobot(TextLeRobot):
+    """It finds the stand-ins by their path, and gives them the weights that LeRobot asks for."""
+
+    def __init__(self, checkpoint, scratch):
+        folder = shutil.copytree(checkpoint, scratch)
+        config = PreTrainedConfig.from_pretrained(folder)
+        with contextlib.chdir(folder):
+            self.policy = getattr(self, f"_{config.type}")(folder, config).float()
+            self.preprocessor, self.postprocessor = make_pre_post_processors(config, str(folder))
+            for step in self.preprocessor.steps:
+                getattr(step, "proc", None)
+        self.is_relative = getattr(config, "use_relative_actions", False)
+        robot = SimpleNamespace(joints=config.action_feature.shape[0], still_joints=())
+        statistics = _statistics(robot, "action")
+        self.spread = (statistics["max"] - statistics["min"]) / 2
+        self.task = None
+        self._planned = deque()
+
+    def _groot(self, folder, config):
+        config.base_model_path, config.use_bf16 = str(folder / config.base_model_path), False
+        sizes = groot_n1_7.GR00TN17Config.from_pretrained(config.base_model_path)
+        groot_n1_7.GR00TN17(sizes, load_backbone_weights=False).save_pretrained(
+            config.base_model_path
+        )
+        policy = get_policy_class("groot").from_pretrained(folder, config=config, strict=True)
+        # LeRobot's needs dm-tree, only to move tensors to the device where they are.
+        model = policy._groot_model
+        model.prepare_input = lambda inputs: (model.backbone.prepare_input(inputs),) * 2
+        return policy
+
+    def prompt_length(self, task, observation):
+        lengths = []
+        tower = next(each for each in self.policy.modules() if hasattr(each, "embed_tokens"))
+        with tower.embed_tokens.register_forward_pre_hook(
+            lambda _, tokens: lengths.append(tokens[0].numel())
+        ):
+            self.task = task
+            self.predict_chunk(observation)
+        return lengths[0]
+
+
+def exported(case, folder, **options):
+    with mock.patch.object(text_policies, "TextLeRobot", QwenLeRobot):
+        return Exported(Variant(case, options), folder)
+
+
+def assert_gives_lerobots_actions(case, backend):
+    with actuon.Policy(case.bundle, backend=backend, timeout=600) as policy:
+        assert case.lerobot.distance(case.play(policy), case.actions) <= LIMIT
+
+
+def assert_gives_them_on_cuda(case, environment, folder):
+    result = play_on_cuda(case.bundle, case.episodes, environment, folder)
+    assert case.lerobot.distance(result["actions"], case.actions) <= LIMIT
+    assert result["faults"] == 0
+
+
+def assert_tasks_are_unpadded_and_untraced(case):
+    """Export traces a task of 48 tokens."""
+    lengths = [case.lerobot.prompt_length(task, case.seen[0]) for task in (*TASKS, "1" * 48)]
+    assert len(set(lengths)) == 4
+
+
+def assert_everything_matters(case):
+    chunk_of = case.lerobot.first_chunk
+    (seen, noise), (other, other_noise), *_ = [tick for tick in case.ticks if tick[1]]
+    changes = {name: (seen | {name: other[name]}, TASKS[0], noise) for name in seen}
+    changes |= {task: (seen, task, noise) for task in TASKS[1:]}
+    changes["draws"] = (seen, TASKS[0], other_noise)
+    usual = chunk_of(seen, TASKS[0], noise)
+    for what, call in changes.items():
+        assert case.lerobot.rms(chunk_of(*call), usual) > 10 * LIMIT, what
+
+
+def assert_within_rounding(case):
+    with actuon.Policy(case.bundle, backend="cpu") as policy:
+        assert case.lerobot.rms(case.play(policy), case.actions) <= case.rms_limit()

@@ -1,0 +1,97 @@
+"""What the cases on Qwen-VL share: stand-ins for the files of a model on the Hub."""
+
+import re
+from abc import ABC
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from actuon.export.standard_cases import vocabularies
+from actuon.export.standard_cases.text_case import TextCase
+
+_MARKERS = {
+    "image_token": "<|image_pad|>",
+    "video_token": "<|video_pad|>",
+    "vision_start_token": "<|vision_start|>",
+    "vision_end_token": "<|vision_end|>",
+}
+# Qwen's layout of a conversation, as far as the policies use it.
+_TEMPLATE = (
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}{{ '\\n' }}"
+    "{% for part in turn.content %}"
+    "{{ part.text if part.type == 'text' else '<|vision_start|><|image_pad|><|vision_end|>' }}"
+    "{% endfor %}<|im_end|>{{ '\\n' }}{% endfor %}"
+    "{{ '<|im_start|>assistant\\n' if add_generation_prompt else '' }}"
+)
+
+QWEN3_REDUCED: dict[str, Any] = {
+    "vision": {
+        "depth": 2,
+        "deepstack_visual_indexes": [0],
+        "hidden_size": 64,
+        "num_heads": 1,
+        "intermediate_size": 24,
+        "out_hidden_size": 64,
+        "num_position_embeddings": 25,
+        "patch_size": 4,
+    },
+    "text": {
+        "vocab_size": 640,
+        "hidden_size": 64,
+        "intermediate_size": 24,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+    },
+    "frames": {"patch_size": 4, "size": {"shortest_edge": 16 * 16, "longest_edge": 32 * 32}},
+}
+
+
+@dataclass(frozen=True)
+class QwenVlCase(TextCase, ABC):
+    backbone_name: ClassVar[str] = "stand-in-qwen"
+
+    vision: Mapping[str, Any] = field(default_factory=dict)
+    """Changes to the published sizes, which by default are those of Qwen3-VL-2B."""
+    text: Mapping[str, Any] = field(default_factory=dict)
+    frames: Mapping[str, Any] = field(default_factory=dict)
+    """Changes to the settings of the image processor."""
+
+    def published_sizes(self) -> Any:
+        from lerobot.policies.groot.groot_n1_7 import _cosmos_reason2_qwen3_vl_config
+
+        return _cosmos_reason2_qwen3_vl_config()
+
+    def published_frames(self) -> dict[str, Any]:
+        size = {"shortest_edge": 256 * 256, "longest_edge": 4096 * 4096}
+        return {"patch_size": 16, "size": size, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+
+    def save_backbone(self, folder: Path) -> None:
+        from transformers import Qwen2VLImageProcessor
+
+        place, published = folder / self.backbone_name, self.published_sizes()
+        tokenizer = vocabularies.qwen2(named_tokens=_MARKERS)
+        tokenizer.chat_template = _TEMPLATE
+        tokenizer.save_pretrained(place)
+        settings = self.published_frames() | {**self.frames}
+        Qwen2VLImageProcessor(**settings | {"size": dict(settings["size"])}).save_pretrained(place)
+
+        sizes = published.to_dict()
+        ends = {"bos_token_id": None, "eos_token_id": None, "dtype": "float32"}
+        type(published)(
+            vision_config=sizes["vision_config"] | {**self.vision},
+            text_config=sizes["text_config"] | ends | {**self.text},
+            tie_word_embeddings=True,
+            **{
+                f"{name}_id": tokenizer.convert_tokens_to_ids(each)
+                for name, each in _MARKERS.items()
+            },
+        ).save_pretrained(place)
+
+    def _distribution(self, policy: nn.Module, name: str, weight: Tensor) -> tuple[float, float]:
+        if re.search(r"(embed_tokens|pos_embed|future_tokens)\.weight$", name):
+            return 0, 1 if "embed_tokens" in name else 0.5
+        return super()._distribution(policy, name, weight)
