@@ -14,6 +14,7 @@ from torch.nn import functional
 
 import actuon
 from actuon import _compiler
+from actuon.export import pillow
 from actuon.export.cases import tensors_of
 from actuon.export.lowering import compile_trace
 from actuon.export.operators import OPERATORS, SHAPE_READERS
@@ -190,6 +191,8 @@ def layers(x, frame):
     volumes = x.view(2, 1, 1, 3, 4)
     yield functional.conv3d(volumes, FILTERS.view(3, 1, 1, 3, 4), FILTERS[:3, 0, 0, 0])
     yield functional.conv3d(volumes, FILTERS[:, None], padding=(0, 1, 0))
+    yield from (functional.adaptive_avg_pool2d(each, (4, 10)) for each in (image, image[0]))
+    yield pillow.RESIZE(frame.permute(2, 0, 1)[None], [5, 11])
     yield functional.max_pool2d(image, 2)
     yield functional.max_pool2d(image, (3, 2), stride=2, padding=(1, 0), ceil_mode=True)
     yield from (torch.bmm(x, x.transpose(1, 2)), x @ x[0].transpose(0, 1))
@@ -310,13 +313,15 @@ def test_a_resize_takes_only_the_taps_that_it_needs():
     assert weights == [(4, 1), (4, 2)]
 
 
-@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic", "pillow"])
 @pytest.mark.parametrize("size", [(13, 150), (90, 4), (31, 29), (200, 70)])
 def test_bytes_are_resized_to_the_bit_even_in_a_16_bit_bundle(mode, size, tmp_path):
     def resized(x, frame):
         # Bright, so that the sums are at their largest, and with edges that overshoot.
         picture = frame.repeat(10, 10, 1).permute(2, 0, 1)[None] / 255
         levels = ((picture * 3).clamp(0, 1) * 255).to(torch.uint8)
+        if mode == "pillow":
+            return [pillow.RESIZE(levels, size).transpose(1, 3)]
         return [functional.interpolate(levels, size, mode=mode, antialias=True).transpose(1, 3)]
 
     class Rows(Function):

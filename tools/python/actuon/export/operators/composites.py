@@ -186,6 +186,7 @@ _OURS: Decompositions = {
     aten.conv2d.padding: _padded_convolution,
     aten.max_pool1d.default: _max_pool_1d,
     aten.avg_pool2d.default: _average_pool,
+    aten.adaptive_avg_pool2d.default: _adaptive_average_pool,
     aten._adaptive_avg_pool2d.default: _adaptive_average_pool,
 }
 

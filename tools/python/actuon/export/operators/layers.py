@@ -7,8 +7,9 @@ from functools import partial
 import torch
 
 from actuon._compiler import Builder, Error, Value
+from actuon.export import pillow
 from actuon.export.operators.entry import Shape, Table, aten, constant
-from actuon.export.operators.resizing import resize, resize_bytes
+from actuon.export.operators.resizing import average_pool, resize, resize_as_pillow, resize_bytes
 
 
 def _matmul(builder: Builder, shape: Shape, left: Value, right: Value) -> Value:
@@ -229,7 +230,7 @@ _INTERPOLATIONS = (
     aten._upsample_bicubic2d_aa.vec,
 )
 
-OF_BYTES: Table = {
+OF_BYTES: Table = {pillow.RESIZE: resize_as_pillow} | {
     interpolation: partial(resize_bytes, interpolation)
     for interpolation in (aten._upsample_bilinear2d_aa.vec, aten._upsample_bicubic2d_aa.vec)
 }
@@ -248,6 +249,8 @@ PRODUCTS: Table = {
 
 TABLE: Table = PRODUCTS | {
     aten.max_pool2d.default: _max_pool,
+    aten.adaptive_avg_pool2d.default: average_pool,
+    pillow.RESIZE: resize_as_pillow,
     aten.layer_norm.default: _layer_norm,
     aten.group_norm.default: _group_norm,
     aten.batch_norm.default: _batch_norm,

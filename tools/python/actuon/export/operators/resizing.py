@@ -7,6 +7,8 @@ import torch
 
 from actuon import _compiler
 from actuon._compiler import Builder, Value
+from actuon.export import pillow
+from actuon.export.operators.entry import Shape, aten
 
 _HEIGHT, _WIDTH = 0, 1
 
@@ -48,30 +50,69 @@ def resize_bytes(
     *options: Any,
 ) -> Value:
     """As PyTorch on a CPU: in fixed point, the width first, and rounded after each axis."""
+    matrices = _matrices(interpolate, value.shape[2:], torch.float64, size, *options)
+    tables = [_in_fixed_point(matrix, _unit_for_16_bits(matrix)) for matrix in matrices]
+    return _resize_in_fixed_point(
+        builder, shape, value, tables, lambda probe: interpolate(probe, size, *options)
+    )
+
+
+def resize_as_pillow(builder: Builder, shape: Shape, value: Value, size: Sequence[int]) -> Value:
+    """The same filter, with finer weights."""
+    bicubic = aten._upsample_bicubic2d_aa.vec
+    matrices = _matrices(bicubic, value.shape[2:], torch.float64, size, False, None)
+    tables = [_in_fixed_point(matrix, _LARGEST_UNIT) for matrix in matrices]
+    return _resize_in_fixed_point(
+        builder, shape, value, tables, lambda probe: pillow.RESIZE(probe, size)
+    )
+
+
+def average_pool(builder: Builder, shape: Shape, value: Value, size: Sequence[int]) -> Value:
+    """To any size, which is also how PyTorch resizes by area."""
+
+    def pool(planes: torch.Tensor, size: Sequence[int], _factors: None) -> Any:
+        return aten.adaptive_avg_pool2d(planes, size)
+
+    planes = builder.reshape(value, (1,) * (4 - len(shape)) + value.shape)
+    return builder.reshape(
+        resize(pool, builder, (1,) * (4 - len(shape)) + shape, planes, size, None), shape
+    )
+
+
+def _resize_in_fixed_point(
+    builder: Builder,
+    shape: Shape,
+    value: Value,
+    tables: Sequence[tuple[torch.Tensor, int]],
+    original: Callable[[torch.Tensor], torch.Tensor],
+) -> Value:
     sizes = value.shape[2:]
-    matrices = _matrices(interpolate, sizes, torch.float64, size, *options)
     generator = torch.Generator().manual_seed(0)
     probe = torch.randint(256, value.shape, dtype=torch.uint8, generator=generator)
     ours, value = probe.double(), builder.to_float(value)
     for axis in (_WIDTH, _HEIGHT):
         if shape[2 + axis] != sizes[axis]:
-            weights, unit = _fixed_point(matrices[axis])
+            weights, unit = tables[axis]
             sums = weights @ ours if axis == _HEIGHT else ours @ weights.T
             ours = (sums / unit + 0.5).floor().clamp(0, 255)
             value = _rounded_sums(builder, value, axis, weights, unit)
-    if not ours.equal(interpolate(probe, size, *options).double()):
+    if not ours.equal(original(probe).double()):
         raise _compiler.Error(
-            f"expected resizing bytes from {list(sizes)} to {list(shape[2:])} to use 16-bit "
-            "weights on each axis in turn; PyTorch's result differs"
+            f"expected resizing bytes from {list(sizes)} to {list(shape[2:])} to use whole "
+            "weights on each axis in turn; the library's result differs"
         )
     return value
 
 
-def _fixed_point(matrix: torch.Tensor) -> tuple[torch.Tensor, int]:
-    """Whole weights that fit in int16, and the one that stands for 1."""
+def _unit_for_16_bits(matrix: torch.Tensor) -> int:
     unit = 1
     while unit < _LARGEST_UNIT and int(0.5 + 2 * unit * float(matrix.max())) < 1 << 15:
         unit *= 2
+    return unit
+
+
+def _in_fixed_point(matrix: torch.Tensor, unit: int) -> tuple[torch.Tensor, int]:
+    """Whole weights, and the one that stands for 1."""
     return (matrix * unit + 0.5 * matrix.sign()).trunc(), unit
 
 
