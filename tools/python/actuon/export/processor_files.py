@@ -109,6 +109,8 @@ def _checked(
     require_known(settings, known, f"{place}, {name}")
     if name == TOKENIZER_STEP and text is not None:
         settings["tokenizer"] = text.tokenizer(settings.get("tokenizer_name"))
+    if "processor_name" in settings and text is not None:
+        settings["processor_name"] = text.processor_place(settings["processor_name"])
     if name == "device_processor":
         settings["device"] = "cpu"
         cast = settings.get("float_dtype")
