@@ -9,12 +9,19 @@ from unittest import mock
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from lerobot.policies.groot import groot_n1_7
+from lerobot.policies.vla_jepa import modeling_vla_jepa
+from transformers import Qwen3VLConfig, Qwen3VLForConditionalGeneration
 
 import actuon
 from actuon.export.standard_cases.case import _statistics
 from tests.tools.python.export import text_policies
 from tests.tools.python.export.helpers import LIMIT, play_on_cuda
 from tests.tools.python.export.text_policies import TASKS, Exported, TextLeRobot, Variant
+
+
+def _without_autocast():
+    """No setting keeps VLA-JEPA from bfloat16."""
+    return mock.patch.object(modeling_vla_jepa, "is_amp_available", lambda _: False)
 
 
 class QwenLeRobot(TextLeRobot):
@@ -31,7 +38,9 @@ class QwenLeRobot(TextLeRobot):
         self.is_relative = getattr(config, "use_relative_actions", False)
         robot = SimpleNamespace(joints=config.action_feature.shape[0], still_joints=())
         statistics = _statistics(robot, "action")
-        self.spread = (statistics["max"] - statistics["min"]) / 2
+        is_standardised = config.normalization_mapping["ACTION"] == "MEAN_STD"
+        extent = (statistics["max"] - statistics["min"]) / 2
+        self.spread = statistics["std"] if is_standardised else extent
         self.task = None
         self._planned = deque()
 
@@ -47,6 +56,20 @@ class QwenLeRobot(TextLeRobot):
         model.prepare_input = lambda inputs: (model.backbone.prepare_input(inputs),) * 2
         return policy
 
+    def _vla_jepa(self, folder, config):
+        sizes = Qwen3VLConfig.from_pretrained(config.qwen_model_name)
+        Qwen3VLForConditionalGeneration(sizes).save_pretrained(config.qwen_model_name)
+        config.torch_dtype = "float32"
+        return get_policy_class("vla_jepa").from_pretrained(folder, config=config, strict=True)
+
+    def _eo1(self, folder, config):
+        config.pretrained_path, config.dtype = folder, "float32"
+        return get_policy_class("eo1").from_pretrained(folder, config=config, strict=True)
+
+    def step(self, observation):
+        with _without_autocast():
+            return super().step(observation)
+
     def prompt_length(self, task, observation):
         lengths = []
         tower = next(each for each in self.policy.modules() if hasattr(each, "embed_tokens"))
@@ -56,6 +79,16 @@ class QwenLeRobot(TextLeRobot):
             self.task = task
             self.predict_chunk(observation)
         return lengths[0]
+
+
+def changed(case, kind=None, **changes):
+    """Each mapping but the cameras is added to the case's own."""
+    merged = {
+        key: vars(case)[key] | new
+        for key, new in changes.items()
+        if isinstance(new, dict) and key != "cameras"
+    }
+    return (kind or type(case))(**vars(case) | changes | merged)
 
 
 def exported(case, folder, **options):

@@ -26,6 +26,7 @@ from tests.tools.python.export.helpers import (
     editing_json,
     editing_tensors,
 )
+from tests.tools.python.export.qwen_policies import changed
 from tests.tools.python.export.text.strings import seeded_strings
 from tests.tools.python.export.text_policies import FIXED_TASK
 
@@ -71,20 +72,14 @@ class Grouped(GrootCase):
         super().save_policy(dataclasses.replace(config, use_relative_actions=True), folder)
 
 
-def changed(kind=GrootCase, **changes):
-    fields = vars(REDUCED)
-    merged = {key: fields[key] | new for key, new in changes.items() if key not in ROBOT}
-    return kind(**fields | changes | merged)
-
-
-ROBOT = ("cameras", "joints")
 VARIANTS = {
     "relative groups, two frames of each camera, LIBERO's gripper": (
-        changed(Grouped, joints=12, settings={"embodiment_tag": "libero_sim"}),
+        changed(REDUCED, Grouped, joints=12, settings={"embodiment_tag": "libero_sim"}),
         {},
     ),
     "letter box, no attention by kind, LIBERO's gripper, a camera missing": (
         changed(
+            REDUCED,
             cameras={"top": (30, 44), "spare": (30, 44)},
             settings={"embodiment_tag": "libero_sim", "num_inference_timesteps": 1},
             sizes={"use_alternate_vl_dit": False, "vl_self_attention_cfg": None},

@@ -14,12 +14,16 @@ from unittest import mock
 
 import torch
 from lerobot.policies.pretrained import PreTrainedPolicy
+from lerobot.processor import PolicyProcessorPipeline
 from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TOKENS
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AttentionInterface
+from transformers import AttentionInterface, Qwen2VLImageProcessor
 from transformers.image_processing_backends import TorchvisionBackend
+from transformers.image_utils import PILImageResampling
 
+from actuon import Error
+from actuon.export import pillow
 from actuon.export.chat_prompt import ChatPrompt, Cleaning, chat_prompt
 from actuon.export.own_prompt import OwnPrompt
 from actuon.export.recipe import Batch, Playback, Recipe
@@ -122,6 +126,29 @@ class Padding:
         unused = self._stop - self._start - self._mask.sum()
         positions = kwargs["position_ids"] - (queries >= self._stop) * unused
         return args, kwargs | {"attention_mask": visible[None, None], "position_ids": positions}
+
+
+def only_step(pipeline: PolicyProcessorPipeline, *kinds: Any) -> Any:
+    steps = [step for step in pipeline.steps if isinstance(step, kinds)]
+    if len(steps) != 1:
+        names = " or ".join(kind._registry_name for kind in kinds)
+        raise Error(f"{pipeline.name}: expected one step {names}, got {len(steps)}")
+    return steps[0]
+
+
+@contextmanager
+def traceable_frames(processor: Any) -> Iterator[None]:
+    """Within, a processor that works with Pillow and NumPy gives the same from PyTorch."""
+    theirs = processor.image_processor
+    if isinstance(theirs, TorchvisionBackend):
+        yield
+        return
+    if theirs.resample != PILImageResampling.BICUBIC:
+        raise Error(f"image processor: expected a bicubic resize, got resample {theirs.resample}")
+    ours: Any = Qwen2VLImageProcessor.from_dict(theirs.to_dict())
+    ours.resize = lambda image, size, **_: pillow.RESIZE(image, [size.height, size.width])
+    with mock.patch.object(processor, "image_processor", ours):
+        yield
 
 
 class _Seen(Exception):

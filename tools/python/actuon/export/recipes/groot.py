@@ -41,7 +41,7 @@ from actuon.export.chat_prompt import Cleaning, edits_of
 from actuon.export.framing import OwnResize
 from actuon.export.own_scaling import OwnScaling, checked_range
 from actuon.export.pixel_formats import Size
-from actuon.export.qwen_vl import Padding, QwenVl
+from actuon.export.qwen_vl import Padding, QwenVl, only_step
 from actuon.export.recipe import Batch, Playback
 from actuon.export.samples import Statistics
 from actuon.export.text.form import Edit
@@ -68,9 +68,9 @@ class Groot(QwenVl):
     def adapt_processors(
         self, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
     ) -> None:
-        self._pack = _only(preprocessor, GrootN17PackInputsStep)
-        self._encode = encode = _only(preprocessor, GrootN17VLMEncodeStep)
-        self._decode = _only(postprocessor, *_DECODERS)
+        self._pack = only_step(preprocessor, GrootN17PackInputsStep)
+        self._encode = encode = only_step(preprocessor, GrootN17VLMEncodeStep)
+        self._decode = only_step(postprocessor, *_DECODERS)
         processor_groot._reconnect_groot_n1_7_pack_decode_steps(preprocessor, postprocessor)
         transform = self.config.action_decode_transform
         processor_groot._apply_groot_action_decode_transform(postprocessor, transform)
@@ -187,14 +187,6 @@ class _Model(GR00TN17):  # type: ignore[misc]
     def prepare_input(self, inputs: dict[str, Any]) -> tuple[Any, Any]:
         """LeRobot's also moves them to the device, for which it needs one more package."""
         return self.backbone.prepare_input(inputs), self.action_head.prepare_input(inputs)
-
-
-def _only(pipeline: PolicyProcessorPipeline, *kinds: Any) -> Any:
-    steps = [step for step in pipeline.steps if isinstance(step, kinds)]
-    if len(steps) != 1:
-        names = " or ".join(kind._registry_name for kind in kinds)
-        raise Error(f"{pipeline.name}: expected one step {names}, got {len(steps)}")
-    return steps[0]
 
 
 def _choose_keys(padding: Padding | None, _: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -69,29 +69,33 @@ class QwenVlCase(TextCase, ABC):
         size = {"shortest_edge": 256 * 256, "longest_edge": 4096 * 4096}
         return {"patch_size": 16, "size": size, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 
-    def save_backbone(self, folder: Path) -> None:
-        from transformers import Qwen2VLImageProcessor
-
-        place, published = folder / self.backbone_name, self.published_sizes()
-        tokenizer = vocabularies.qwen2(named_tokens=_MARKERS)
-        tokenizer.chat_template = _TEMPLATE
-        tokenizer.save_pretrained(place)
-        settings = self.published_frames() | {**self.frames}
-        Qwen2VLImageProcessor(**settings | {"size": dict(settings["size"])}).save_pretrained(place)
-
+    def tower_sizes(self) -> Any:
+        published, tokenizer = self.published_sizes(), _tokenizer()
         sizes = published.to_dict()
         ends = {"bos_token_id": None, "eos_token_id": None, "dtype": "float32"}
-        type(published)(
+        markers = {f"{name}_id": tokenizer.vocab[token] for name, token in _MARKERS.items()}
+        return type(published)(
             vision_config=sizes["vision_config"] | {**self.vision},
             text_config=sizes["text_config"] | ends | {**self.text},
             tie_word_embeddings=True,
-            **{
-                f"{name}_id": tokenizer.convert_tokens_to_ids(each)
-                for name, each in _MARKERS.items()
-            },
-        ).save_pretrained(place)
+            **markers,
+        )
+
+    def save_backbone(self, folder: Path) -> None:
+        from transformers import Qwen2VLImageProcessor
+
+        settings = self.published_frames() | {**self.frames}
+        frames = Qwen2VLImageProcessor(**settings | {"size": dict(settings["size"])})
+        for part in (_tokenizer(), frames, self.tower_sizes()):
+            part.save_pretrained(folder / self.backbone_name)
 
     def _distribution(self, policy: nn.Module, name: str, weight: Tensor) -> tuple[float, float]:
         if re.search(r"(embed_tokens|pos_embed|future_tokens)\.weight$", name):
             return 0, 1 if "embed_tokens" in name else 0.5
         return super()._distribution(policy, name, weight)
+
+
+def _tokenizer() -> Any:
+    tokenizer = vocabularies.qwen2(named_tokens=_MARKERS)
+    tokenizer.chat_template = _TEMPLATE
+    return tokenizer
