@@ -14,6 +14,8 @@ constexpr std::uint32_t kNone = 0xffffffff;
 constexpr std::uint32_t kMaxLength = 1 << 16;
 constexpr std::uint32_t kMaxCapacity = 1 << 20;
 constexpr std::uint32_t kMaxSplitters = 4;
+constexpr std::uint32_t kMaxRewrites = 128;
+constexpr std::uint32_t kMaxPatternCharacters = 64;
 constexpr std::uint32_t kMaxCombiningClass = 255;
 /// Of an added token, and of the characters to strip or to blank: each is compared at every place.
 constexpr std::uint32_t kMaxSoughtCharacters = 1024;
@@ -51,6 +53,7 @@ enum Table : std::uint32_t {
   kLeadingTokens,
   kTrailingTokens,
   kTaskEdits,
+  kTaskRewrites,
   kTableCount,
 };
 
@@ -112,6 +115,19 @@ struct TaskEdit {
   char32_t last;
   std::uint32_t refuses;  ///< If not 0, a task may hold none of them.
   Slice replacement;
+};
+
+enum class RewritePlace : std::uint32_t { Anywhere, Start, End };
+constexpr std::uint32_t kRewritePlaceCount = 3;
+
+/// Of an edited task, which is copied from the left. After each character, the first row whose
+/// pattern the copy ends with is applied; one of the `Start` must match all of the copy. Rows of
+/// the `End` come afterwards, for as long as any matches.
+struct TaskRewrite {
+  RewritePlace place;
+  std::uint32_t refuses;  ///< If not 0, a task may not hold the pattern there.
+  Slice pattern;
+  Slice replacement;  ///< Shorter than the pattern.
 };
 
 struct Composition {

@@ -77,7 +77,46 @@ Result<Text> read_task(const Tables& tables, std::string_view task, std::span<ch
   return Text(characters.kept());
 }
 
-Status append_cleaned(const Tables& tables, Text task, Buffer<char32_t>& prompt) {
+/// The first row that applies to the end of `copy`, or null.
+const text::TaskRewrite* find_rewrite(const Tables& tables, Text copy, bool is_whole) {
+  for (const text::TaskRewrite& rewrite : tables.rewrites()) {
+    const Text pattern = tables.text(rewrite.pattern);
+    const bool fits = rewrite.place == text::RewritePlace::Start ? pattern.size() == copy.size()
+                                                                 : pattern.size() <= copy.size();
+    if (fits && is_whole == (rewrite.place == text::RewritePlace::End) &&
+        std::ranges::equal(pattern, copy.last(pattern.size()))) {
+      return &rewrite;
+    }
+  }
+  return nullptr;
+}
+
+/// In place, as no rewrite lengthens a task. Gives its new size.
+Result<std::size_t> rewrite_task(const Tables& tables, std::span<char32_t> task) {
+  Buffer<char32_t> copy(task);
+  for (std::size_t next = 0;;) {
+    const bool is_whole = next == task.size();
+    if (!is_whole) {
+      copy.push(task[next++]);
+    }
+    if (const text::TaskRewrite* rewrite = find_rewrite(tables, copy.kept(), is_whole)) {
+      if (rewrite->refuses != 0) {
+        const bool at_start = rewrite->place == text::RewritePlace::Start;
+        return invalid_argument("task: expected text that the bundle can clean; reword %s",
+                                at_start ? "its start" : "it");
+      }
+      copy.truncate(copy.count() - rewrite->pattern.count);
+      copy.append(tables.text(rewrite->replacement));
+    } else if (is_whole) {
+      return copy.count();
+    }
+  }
+}
+
+/// Warming up and tuning build a prompt before there is a task, so only a check needs one.
+enum class Purpose : bool { Check, Build };
+
+Status append_cleaned(const Tables& tables, Text task, Purpose purpose, Buffer<char32_t>& prompt) {
   const Text stripped = tables.text(tables.settings().stripped);
   const Text blanked = tables.text(tables.settings().blanked);
   while (!task.empty() && contains(stripped, task.front())) {
@@ -87,22 +126,27 @@ Status append_cleaned(const Tables& tables, Text task, Buffer<char32_t>& prompt)
     task = task.first(task.size() - 1);
   }
   const std::size_t start = prompt.count();
-  char32_t last = 0;
   for (const char32_t& character : task) {
     const text::TaskEdit* edit = tables.edit_of(character);
     if (edit != nullptr && edit->refuses != 0) {
       return invalid_argument("task: expected no U+%04X, which the bundle cannot clean",
                               static_cast<unsigned>(character));
     }
-    for (const char32_t edited : edit ? tables.text(edit->replacement) : Text(&character, 1)) {
-      last = contains(blanked, edited) ? U' ' : edited;
-      prompt.push(last);
-    }
+    prompt.append(edit != nullptr ? tables.text(edit->replacement) : Text(&character, 1));
     if (prompt.overflowed()) {
-      return ok();
+      break;
     }
   }
-  if (tables.has_flag(text::kNeedsTask) && prompt.count() == start) {
+  if (prompt.overflowed()) {
+    return ok();
+  }
+  ACTUON_ASSIGN(const std::size_t size, rewrite_task(tables, prompt.kept().subspan(start)));
+  prompt.truncate(start + size);
+  char32_t last = 0;
+  for (char32_t& character : prompt.kept().subspan(start)) {
+    last = character = contains(blanked, character) ? U' ' : character;
+  }
+  if (purpose == Purpose::Check && tables.has_flag(text::kNeedsTask) && size == 0) {
     return invalid_argument("task: expected some text that the policy reads, got none");
   }
   if (tables.has_flag(text::kEndWithNewline) && last != U'\n') {
@@ -122,7 +166,7 @@ std::size_t bin_of(const Tables& tables, std::size_t joint, float value) {
 
 /// The prompt's tokens, in `scratch` and without padding. An empty state stands for the longest.
 Result<std::span<const std::uint32_t>> make_tokens(const Tables& tables, std::string_view task,
-                                                   std::span<const float> state,
+                                                   std::span<const float> state, Purpose purpose,
                                                    std::span<std::byte> scratch) {
   const Settings& settings = tables.settings();
   if (scratch.size() < workspace_bytes(settings)) {
@@ -134,7 +178,7 @@ Result<std::span<const std::uint32_t>> make_tokens(const Tables& tables, std::st
 
   Buffer<char32_t> prompt(workspace.prompt);
   prompt.append(tables.text(settings.before_task));
-  ACTUON_TRY(append_cleaned(tables, characters, prompt));
+  ACTUON_TRY(append_cleaned(tables, characters, purpose, prompt));
   prompt.append(tables.text(settings.after_task));
   const std::size_t joints = tables.directions().size();
   for (std::size_t joint = 0; joint < joints && !prompt.overflowed(); ++joint) {
@@ -184,7 +228,7 @@ std::optional<std::size_t> Prompt::state_input() const {
 }
 
 Status Prompt::check_task(std::string_view task, std::span<std::byte> scratch) const {
-  return make_tokens(tables_, task, {}, scratch).status();
+  return make_tokens(tables_, task, {}, Purpose::Check, scratch).status();
 }
 
 Status Prompt::build(std::string_view task, std::span<const float> state,
@@ -204,7 +248,7 @@ Status Prompt::build(std::string_view task, std::span<const float> state,
     }
   }
   ACTUON_ASSIGN(const std::span<const std::uint32_t> made,
-                make_tokens(tables_, task, state, scratch));
+                make_tokens(tables_, task, state, Purpose::Build, scratch));
 
   const std::size_t first = tables_.has_flag(text::kPadLeft) ? length() - made.size() : 0;
   for (std::size_t index = 0; index < length(); ++index) {

@@ -50,6 +50,7 @@ constexpr Layout kLayouts[] = {
     {"leading tokens", "t", 0},
     {"trailing tokens", "t", 0},
     {"task edits", "cc.[]", 1},
+    {"task rewrites", "..[][]", 0},
 };
 static_assert(std::size(kLayouts) == kTableCount);
 static_assert(kLayouts[kSettings].fields.size() * sizeof(std::uint32_t) == sizeof(Settings));
@@ -84,6 +85,7 @@ Result<Tables> Tables::verify(std::span<const std::byte> section) {
   for (const Table table : {kRawTokens, kNormalisedTokens}) {
     ACTUON_TRY(tables.check_added_tokens(table).within("%s", kLayouts[table].name));
   }
+  ACTUON_TRY(tables.check_rewrites().within("%s", kLayouts[kTaskRewrites].name));
   ACTUON_TRY(tables.check_state());
   return tables;
 }
@@ -213,6 +215,19 @@ Status Tables::check_added_tokens(Table table) const {
       return invalid_bundle("expected sorted rows, got row %zu empty or out of order", index);
     }
     previous = content;
+  }
+  return ok();
+}
+
+Status Tables::check_rewrites() const {
+  ACTUON_TRY(check_range("rows", rewrites().size(), 0, kMaxRewrites));
+  for (const TaskRewrite& rewrite : rewrites()) {
+    if (const auto place = static_cast<std::uint32_t>(rewrite.place); place >= kRewritePlaceCount) {
+      return unsupported("expected places below %u, got %u; update Actuon", kRewritePlaceCount,
+                         place);
+    }
+    ACTUON_TRY(check_range("pattern", rewrite.pattern.count, 1, kMaxPatternCharacters));
+    ACTUON_TRY(check_range("replacement", rewrite.replacement.count, 0, rewrite.pattern.count - 1));
   }
   return ok();
 }

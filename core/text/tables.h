@@ -37,6 +37,7 @@ class Tables {
 
   /// Null for a character that stays as it is.
   const TaskEdit* edit_of(char32_t character) const;
+  std::span<const TaskRewrite> rewrites() const { return rows<TaskRewrite>(kTaskRewrites); }
 
   Properties properties_of(char32_t character) const;
   std::span<const Mapping> decompositions() const { return rows<Mapping>(kDecompositions); }
@@ -76,6 +77,7 @@ class Tables {
   Status check_rows(Table table) const;
   Status check_settings() const;
   Status check_state() const;
+  Status check_rewrites() const;
   Status check_added_tokens(Table table) const;
 
   std::span<const std::uint32_t> words_[kTableCount];

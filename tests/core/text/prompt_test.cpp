@@ -110,11 +110,35 @@ TEST_CASE("a task's characters are edited by range, and some refuse it") {
         "task: expected no U+03A3, which the bundle cannot clean");
 }
 
+TEST_CASE("an edited task is rewritten at its start, within and at its end, and then blanked") {
+  Opened toy;
+  CHECK(toy.unpadded("a~~~b") == toy.unpadded("a~b"));
+  CHECK(toy.unpadded("a~b") != toy.unpadded("ab"));
+  CHECK(toy.unpadded("B~B~a") == toy.unpadded("a"));
+  CHECK(toy.unpadded("aB~a") == toy.unpadded("ab b~a"));
+  CHECK(toy.unpadded("b~^^~~") == toy.unpadded("b~a"));
+  CHECK(toy.check("a^").ok());
+  CHECK(message_of(toy.check("B~^a")) ==
+        "task: expected text that the bundle can clean; reword its start");
+}
+
+TEST_CASE("a rewrite that does not shorten the task, or has an unknown place, is refused") {
+  Toy toy;
+  toy.tables[kTaskRewrites][5] = 2;
+  CHECK(message_of(Opened(toy.section()).verified.status()) ==
+        "text: task rewrites: replacement: expected 0 to 1, got 2");
+  toy = Toy();
+  toy.tables[kTaskRewrites][0] = kRewritePlaceCount;
+  CHECK(Opened(toy.section()).verified.status().code() == Code::Unsupported);
+}
+
 TEST_CASE("where a task is needed, one of which nothing is left is refused") {
   Toy tables;
   tables.tables[kSettings][0] |= kNeedsTask;
-  const Opened toy(tables.section());
+  Opened toy(tables.section());
   CHECK(toy.check("#a").ok());
+  // Warming up has no task.
+  CHECK(toy.build("").ok());
   for (const char* task : {"", "  ", "#%"}) {
     CHECK(message_of(toy.check(task)) ==
           "task: expected some text that the policy reads, got none");

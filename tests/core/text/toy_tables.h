@@ -64,6 +64,11 @@ class Toy {
     add_edit('#', '%', false, U"");
     add_edit('B', 'B', false, U"b_b");
     add_edit(U'\u03a3', U'\u03a3', true, U"");
+    add_rewrite(RewritePlace::Anywhere, false, U"~~", U"~");
+    add_rewrite(RewritePlace::Start, false, U"b_b~", U"");
+    add_rewrite(RewritePlace::Start, true, U"^", U"");
+    add_rewrite(RewritePlace::End, false, U"~", U"");
+    add_rewrite(RewritePlace::End, false, U"^^", U"a");
   }
 
   Words section() const {
@@ -97,6 +102,14 @@ class Toy {
   void add_edit(char32_t first, char32_t last, bool refuses, std::u32string_view replacement) {
     tables[kTaskEdits].insert(tables[kTaskEdits].end(), {first, last, refuses ? 1U : 0U});
     add_string(kTaskEdits, replacement);
+  }
+
+  void add_rewrite(RewritePlace place, bool refuses, std::u32string_view pattern,
+                   std::u32string_view replacement) {
+    tables[kTaskRewrites].push_back(static_cast<std::uint32_t>(place));
+    tables[kTaskRewrites].push_back(refuses ? 1U : 0U);
+    add_string(kTaskRewrites, pattern);
+    add_string(kTaskRewrites, replacement);
   }
 
   void add_token(Table table, std::u32string_view content, Token token) {

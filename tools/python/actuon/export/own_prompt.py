@@ -4,7 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from actuon.export.text import PromptForm
+
+
+@dataclass(frozen=True)
+class OwnState:
+    """Of a prompt that holds the state. Both functions take raw states, [n, joints]."""
+
+    bins: range
+    bins_of: Callable[[NDArray[np.float32]], list[list[int]]]
+    tokenize: Callable[[str, NDArray[np.float32]], list[list[int]]]
+    """As `OwnPrompt.tokenize`, in whose place it is called, for each state."""
 
 
 @dataclass(frozen=True)
@@ -22,3 +35,4 @@ class OwnPrompt:
     start: Sequence[int] = ()
     reserved: Sequence[str] = ()
     """Added tokens that no task may hold, such as the one that stands for part of an image."""
+    state: OwnState | None = None

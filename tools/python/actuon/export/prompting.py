@@ -78,7 +78,7 @@ def prompting_of(
 
     Without one, the tasks `recorded` in a dataset are the first choice for the test cases.
     """
-    steps = _TextSteps(preprocessor, shapes) if own is None else _OwnText(own)
+    steps = _TextSteps(preprocessor, shapes) if own is None else _OwnText(own, preprocessor, shapes)
     if task is not None:
         _check_text(task)
         if not steps.form.holds_state:
@@ -94,11 +94,21 @@ def prompting_of(
 class _Text(ABC):
     """How LeRobot makes the tokens that a bundle is to make."""
 
-    form: PromptForm
     tokenizer: Any
     reserved: Sequence[str] = ()
     pads = False
-    state_name, state_index, state_size = OBS_STATE, 0, 0
+    numbers = range(-1, 256)
+    """Those that a bin may have."""
+
+    def __init__(
+        self,
+        form: PromptForm,
+        preprocessor: PolicyProcessorPipeline,
+        shapes: dict[str, tuple[int, ...]],
+    ) -> None:
+        self.form, self.state_name = form, robot_name(preprocessor, OBS_STATE)
+        self.state_index = list(shapes).index(self.state_name) if form.holds_state else 0
+        self.state_size = shapes[self.state_name][0] if self.state_name in shapes else 0
 
     @abstractmethod
     def prompts(self, task: str, states: NDArray[np.float32]) -> list[str]: ...
@@ -118,9 +128,19 @@ class _Text(ABC):
 
 
 class _OwnText(_Text):
-    def __init__(self, own: OwnPrompt) -> None:
-        self.form, self.tokenizer, self.reserved = own.form, own.tokenizer, own.reserved
-        self._own = own
+    def __init__(
+        self,
+        own: OwnPrompt,
+        preprocessor: PolicyProcessorPipeline,
+        shapes: dict[str, tuple[int, ...]],
+    ) -> None:
+        super().__init__(own.form, preprocessor, shapes)
+        self._own, self.tokenizer, self.reserved = own, own.tokenizer, own.reserved
+        if own.state is not None:
+            self.numbers = own.state.bins
+
+    def bins(self, states: NDArray[np.float32]) -> list[list[int]]:
+        return self._own.state.bins_of(states) if self._own.state else super().bins(states)
 
     def prompts(self, task: str, states: NDArray[np.float32]) -> list[str]:
         return [self.tokenizer.decode(tokens) for tokens in self.tokens(task, states)]
@@ -129,10 +149,11 @@ class _OwnText(_Text):
         for token in self.reserved:
             if token in task:
                 raise Error(f"task: expected no {token}, which the policy keeps for itself")
-        start, tokens = list(self._own.start), self._own.tokenize(task)
-        if tokens[: len(start)] != start:
+        start, state = list(self._own.start), self._own.state
+        rows = state.tokenize(task, states) if state else [self._own.tokenize(task)] * len(states)
+        if any(tokens[: len(start)] != start for tokens in rows):
             raise Error(f"the prompt of {task!r}: expected it to start as every other does")
-        return [tokens[len(start) :]] * len(states)
+        return [tokens[len(start) :] for tokens in rows]
 
 
 class _TextSteps(_Text):
@@ -142,14 +163,9 @@ class _TextSteps(_Text):
         self, preprocessor: PolicyProcessorPipeline, shapes: dict[str, tuple[int, ...]]
     ) -> None:
         steps = [step for step in preprocessor.steps if name_of(step) in TEXT_STEPS]
-        self.form = _form_of(steps)
+        super().__init__(_form_of(steps), preprocessor, shapes)
         self.tokenizer = steps[-1].input_tokenizer
-        self.state_name = robot_name(preprocessor, OBS_STATE)
         self.pads = steps[-1].padding == "max_length"
-        if self.form.holds_state:
-            self.state_index = list(shapes).index(self.state_name)
-        if self.state_name in shapes:
-            self.state_size = shapes[self.state_name][0]
         end = list(map(name_of, preprocessor.steps)).index(TOKENIZER_STEP)
         self._writer = dataclasses.replace(preprocessor, steps=preprocessor.steps[:end])
         self._tokenizing = copy.copy(steps[-1])
@@ -203,7 +219,7 @@ class _BuiltTokens(Prompting):
         self._state_name = steps.state_name
         bins = None
         if self.holds_state:
-            bins = find_state_bins(steps.state_index, steps.state_size, steps.bins)
+            bins = find_state_bins(steps.state_index, steps.state_size, steps.bins, steps.numbers)
         prompt = compile_prompt(steps.tokenizer, steps.form, bins)
         prompt = prompt.for_embedding(embedded_tokens, steps.reserved)
         self._rows: NDArray[np.int64] | None = None

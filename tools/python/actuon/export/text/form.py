@@ -1,6 +1,7 @@
 """How a task becomes a prompt."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from actuon import Error
@@ -13,6 +14,20 @@ class Edit(NamedTuple):
 
     first: int
     last: int
+    replacement: str | None
+
+
+class Place(IntEnum):
+    ANYWHERE = 0
+    START = 1
+    END = 2
+
+
+class Rewrite(NamedTuple):
+    """`TaskRewrite` of core/text/format.h. With no replacement, the pattern refuses the task."""
+
+    place: Place
+    pattern: str
     replacement: str | None
 
 
@@ -30,6 +45,9 @@ class PromptForm:
         padding_side: "right" or "left".
         edits: In rising order. They come after stripping, and before blanking.
         needs_task: Whether a task of which cleaning leaves nothing is refused.
+        rewrites: They come after the edits, and before blanking.
+        label: How a bin is written, with `{}` for its number. If it starts with no space, none
+            stands before `{state}` or between bins, and each bin has to be an added token.
     """
 
     length: int
@@ -40,6 +58,8 @@ class PromptForm:
     padding_side: str = "right"
     edits: tuple[Edit, ...] = ()
     needs_task: bool = False
+    rewrites: tuple[Rewrite, ...] = ()
+    label: str = " {}"
 
     def __post_init__(self) -> None:
         if not 1 <= self.length <= MAX_LENGTH:
@@ -64,7 +84,7 @@ class PromptForm:
     def fixed_texts(self) -> tuple[str, str, str]:
         """Before the task, after it, and after the state. Each bin brings the space before it."""
         before_task, _, rest = self.template.partition("{task}")
-        after_task, _, after_state = rest.partition(" {state}")
+        after_task, _, after_state = rest.partition(" " * (self.label[0] == " ") + "{state}")
         return before_task, after_task, after_state
 
     @property

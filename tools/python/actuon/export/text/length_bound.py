@@ -22,7 +22,11 @@ def find_longest_label(
     loaded: Any, tokenizer: Tokenizer, form: PromptForm, state: StateBins
 ) -> int:
     _, before, after = form.fixed_texts
-    cuts = _cuts(form, state)
+    labels = state.labels(form.label)
+    if not form.label.startswith(" "):
+        _check_single_tokens(tokenizer.vocabulary, before, labels, after)
+        return 0
+    cuts = _cuts(form, labels)
     replacements = tokenizer.normaliser.replacements
     normalised = [(replacements.get(one, one), replacements.get(two, two)) for one, two in cuts]
     for cut, (one, two) in zip(cuts, normalised, strict=True):
@@ -36,7 +40,7 @@ def find_longest_label(
     # A pattern ends a word at each of these cuts. Otherwise only the merges can keep them.
     if not tokenizer.splits_words:
         _check_merges(loaded, vocabulary, normalised)
-    encoded = loaded([before + label + after for label in state.labels], verbose=False)
+    encoded = loaded([before + label + after for label in labels], verbose=False)
     return int(np.argmax([len(tokens) for tokens in encoded["input_ids"]]))
 
 
@@ -47,7 +51,18 @@ def _unbounded(cause: str) -> Error:
     )
 
 
-def _cuts(form: PromptForm, state: StateBins) -> list[_Cut]:
+def _check_single_tokens(
+    vocabulary: Vocabulary, before: str, labels: list[str], after: str
+) -> None:
+    for label in labels:
+        if label not in vocabulary.raw:
+            raise _unbounded(f"{label!r} is no added token")
+    ends = sorted({before[-1:], *(label[-1] for label in labels)} - {""})
+    starts = sorted({after[:1], *(label[0] for label in labels)} - {""})
+    _check_added_tokens(vocabulary.raw, [(one, two) for one in ends for two in starts])
+
+
+def _cuts(form: PromptForm, labels: list[str]) -> list[_Cut]:
     """Between ASCII characters, where composing cannot reach across, and never within spaces."""
     _, before, after = form.fixed_texts
     if not "!" <= before[-1:] <= "~" or not after[:1].isascii() or after[:1].isdigit():
@@ -55,7 +70,7 @@ def _cuts(form: PromptForm, state: StateBins) -> list[_Cut]:
             "prompt template: expected visible ASCII before ' {state}', and ASCII other than a "
             f"digit after it; got {form.template!r}"
         )
-    digits = sorted({label[-1] for label in state.labels})
+    digits = sorted({label[-1] for label in labels})
     return [(before[-1], " "), *((digit, two) for digit in digits for two in " " + after[:1])]
 
 

@@ -53,7 +53,7 @@ def write_section(contents: Contents) -> bytes:
     strings = _Strings()
     tables: list[ArrayLike] = [
         _settings(contents, strings),
-        [strings.add(label) for label in state.labels] if state else [],
+        [strings.add(label) for label in state.labels(contents.form.label)] if state else [],
         state.directions if state else [],
         state.thresholds if state else [],
         _properties(tokenizer),
@@ -72,6 +72,10 @@ def write_section(contents: Contents) -> bytes:
         [
             (first, last, new is None, *strings.add(new or ""))
             for first, last, new in contents.form.edits
+        ],
+        [
+            (place, new is None, *strings.add(pattern), *strings.add(new or ""))
+            for place, pattern, new in contents.form.rewrites
         ],
     ]
     words = [np.asarray(table, np.int64).ravel() for table in (strings.characters, *tables)]
@@ -112,7 +116,7 @@ def _capacity(contents: Contents) -> int:
     form = contents.form
     size = form.max_task_bytes + len("".join(("\n", *form.fixed_texts)).encode())
     if contents.state:
-        size += len(contents.state.directions) * max(map(len, contents.state.labels))
+        size += len(contents.state.directions) * max(map(len, contents.state.labels(form.label)))
     normaliser = contents.tokenizer.normaliser
     for mapping in (
         {chr(first): new for first, _, new in form.edits if new},

@@ -33,9 +33,8 @@ class StateBins:
     directions: NDArray[np.int64]
     thresholds: NDArray[np.int64]
 
-    @property
-    def labels(self) -> list[str]:
-        return [f" {number}" for number in self.bins]
+    def labels(self, form: str) -> list[str]:
+        return list(map(form.format, self.bins))
 
     def edges(self) -> NDArray[np.float32]:
         """States [n, joints] on both sides of every threshold, which reach all that any can."""
