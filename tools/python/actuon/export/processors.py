@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import torch
 from lerobot.policies.factory import _reconnect_relative_absolute_steps
@@ -45,6 +46,13 @@ __all__ = [
 ]
 
 
+@runtime_checkable
+class Undoable(Protocol):
+    """A postprocessor's own step that changes the units of actions."""
+
+    def undone(self, actions: torch.Tensor) -> torch.Tensor: ...
+
+
 def load(
     folder: Path,
     recipe: Recipe,
@@ -57,7 +65,8 @@ def load(
     `rename_map` adds to the saved one. `statistics_prefix` names the dataset whose statistics they
     are to use, where the checkpoint has those of several.
     """
-    with explained(f"the features and statistics in {folder} do not fit together"):
+    cause = f"the features and statistics in {folder} do not fit together"
+    with explained(cause), recipe.loading_processors():
         if has_processors(folder):
             text = recipe.pretrained if recipe.reads_text else None
             preprocessor, postprocessor = (
@@ -108,4 +117,6 @@ def to_policy_units(postprocessor: PolicyProcessorPipeline, actions: torch.Tenso
             actions = to_relative_actions(actions, state, mask)
         elif isinstance(step, UnnormalizerProcessorStep):
             actions = step._normalize_action(actions, inverse=False)
+        elif isinstance(step, Undoable):
+            actions = step.undone(actions)
     return actions

@@ -3,6 +3,7 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -96,6 +97,10 @@ class Recipe(ABC):
     ) -> OwnPrompt | None:
         """The same, found by having LeRobot `run` a chunk on some tasks. `task` is a fixed one."""
         return None
+
+    def loading_processors(self) -> AbstractContextManager[object]:
+        """Within, the saved steps are made. None of them may download weights."""
+        return nullcontext()
 
     def adapt_processors(  # noqa: B027
         self, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
