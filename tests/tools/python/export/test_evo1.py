@@ -147,7 +147,9 @@ def test_a_last_joint_from_minus_one_to_one_is_not_taken_for_padding(checkpoint)
     assert Original(checkpoint).inputs[0].shape == (5,)
 
 
-@pytest.mark.parametrize("camera", ["48x48", "320x240:nv12", "90x40:rgb,fit=pad", "90x40:rgb,fit=crop"])
+@pytest.mark.parametrize(
+    "camera", ["48x48", "320x240:nv12", "90x40:rgb,fit=pad", "90x40:rgb,fit=crop"]
+)
 def test_test_frames_keep_lerobots_levels_however_their_sums_are_rounded(saved, camera):
     original = Original(saved, cameras={TOP: camera})
     planned = next(each.camera for each in original.inputs if each.name == TOP)

@@ -154,13 +154,15 @@ def test_a_bundle_with_a_fixed_task_is_smaller_needs_no_task_and_takes_no_other(
     embedding = max(
         weight.numel() * 4
         for key, weight in case.lerobot.policy.named_parameters()
-        if key.endswith(("embed_tokens.weight", "token_embedding.weight", "shared.weight"))
+        if key.endswith(
+            ("embed_tokens.weight", "token_embedding.weight", "shared.weight", "wte.embedding")
+        )
     )
     saved = exported(name).bundle.stat().st_size - case.bundle.stat().st_size
     assert saved > 0.8 * embedding
     with actuon.Policy(case.bundle, backend="cpu") as policy:
         assert policy.fixed_task == FIXED_TASK
-        assert (policy.prompt_tokens > 0) == (name == "pi05")
+        assert (policy.prompt_tokens > 0) == (name in ("pi05", "molmoact2"))
         assert case.lerobot.distance(policy.step(*case.ticks[0]), case.actions[0]) <= LIMIT
         with pytest.raises(actuon.Error, match="task"):
             policy.set_task(TASKS[0])

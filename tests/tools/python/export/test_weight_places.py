@@ -39,14 +39,14 @@ def renamed(source, folder, pattern, replacement):
     return folder
 
 
-# The towers of X-VLA and Evo-1 have no wrapper to lose or to repeat.
+# The towers of X-VLA, Evo-1 and MolmoAct2 have no wrapper to lose or to repeat.
 @pytest.mark.parametrize(
     ("name", "pattern", "replacement"),
     [
         (name, *change)
         for name in TYPES
         for change in [(r"(vision|text)_model\.", ""), (r"(vision_model\.)", r"\1\1")]
-        if name not in ("xvla", "evo1")
+        if name not in ("xvla", "evo1", "molmoact2")
     ]
     + [(name, "^", "_orig_mod.") for name in TYPES],
 )

@@ -7,28 +7,32 @@ import re
 import shutil
 from collections import deque
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import torch
 from lerobot.configs import RTCAttentionSchedule
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.policies.molmoact2 import processor_molmoact2
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
 from lerobot.policies.rtc.relative import reanchor_relative_rtc_prefix
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.processor import NormalizerProcessorStep, RelativeActionsProcessorStep
 from lerobot.utils.constants import ACTION
+from safetensors.torch import load_file, save_file
 from transformers import CLIPConfig, CLIPModel, InternVLConfig, InternVLModel
 
 from actuon.export import export_policy
 from actuon.export.draws import recording, supplying
 from actuon.export.paligemma import SIZES, resized
+from actuon.export.pretrained import Pretrained
 from actuon.export.recipe import find_recipe
 from actuon.export.standard_cases import CASES, make_checkpoint, make_observation
 from actuon.export.whole_levels import without_ties
 from tests.tools.python.export.helpers import LeRobot
 
-TYPES = ("smolvla", "pi0", "pi05", "multi_task_dit", "xvla", "evo1")
+TYPES = ("smolvla", "pi0", "pi05", "multi_task_dit", "xvla", "evo1", "molmoact2")
 SPARE = "observation.images.spare"
 
 # Of three lengths in tokens, none of which export traces.
@@ -44,7 +48,7 @@ class Variant(NamedTuple):
 def variant(policy_type, robot=(), options=(), **settings):
     """Where cameras are optional, the robot lacks the second of three."""
     case, options = CASES[f"{policy_type}-reduced"], dict(options)
-    if policy_type not in ("multi_task_dit", "evo1"):
+    if policy_type not in ("multi_task_dit", "evo1", "molmoact2"):
         top, wrist = case.cameras.items()
         case = dataclasses.replace(case, cameras=dict([top, ("spare", (20, 20)), wrist]))
         options["without_cameras"] = [SPARE]
@@ -149,7 +153,7 @@ class TextLeRobot(LeRobot):
         config.rtc_config, config.compile_model, config.load_vlm_weights = None, False, False
         if config.type == "xvla":
             config.dtype = "float32"
-        config.vlm_dtype = "float32"
+        config.vlm_dtype = config.model_dtype = "float32"
         kind = get_policy_class(config.type)
         with contextlib.chdir(folder), contextlib.ExitStack() as stack:
             if (folder / SIZES).exists():
@@ -159,10 +163,17 @@ class TextLeRobot(LeRobot):
             if config.type == "evo1":
                 name = config.vlm_model_name
                 InternVLModel(InternVLConfig.from_pretrained(name)).save_pretrained(name)
+            if config.type == "molmoact2":
+                # The policy loads its base model's weights first. Only training tokenises actions.
+                weights = load_file("model.safetensors")
+                weights = {name.removeprefix("model."): each for name, each in weights.items()}
+                save_file(weights, f"{config.checkpoint_path}/model.safetensors")
+                unused = dict.fromkeys(("UniversalActionProcessor", "require_package"), mock.Mock())
+                stack.enter_context(mock.patch.multiple(processor_molmoact2, **unused))
             self.policy = kind.from_pretrained(folder, config=config, strict=True).float()
             self.preprocessor, self.postprocessor = make_pre_post_processors(config, str(folder))
         self.is_relative = getattr(config, "use_relative_actions", False)
-        scaling = self.postprocessor.steps[0]
+        scaling = next(step for step in self.postprocessor.steps if hasattr(step, "norm_map"))
         ones, unnormalise = torch.ones(scaling.features[ACTION].shape), scaling._normalize_action
         joints = getattr(config, "postprocess_action_dim", None) or config.action_feature.shape[0]
         self.spread = (unnormalise(ones, True) - unnormalise(0 * ones, True))[:joints].numpy()
@@ -202,6 +213,9 @@ class TextLeRobot(LeRobot):
             previous = reanchor_relative_rtc_prefix(
                 earlier[played:], state, relative, normaliser, "cpu"
             )
+        if self.policy.name == "molmoact2":
+            # A bundle is given the actions that were sent, which the postprocessor had clamped.
+            previous = previous.clamp(-1, 1)
         if getattr(self.policy.config, "adapt_to_pi_aloha", False):
             previous = self.policy._pi_aloha_encode_actions_inv(previous[None].clone())[0]
         self.policy.config.rtc_config = dataclasses.replace(self.rtc_config, enabled=True)
@@ -221,8 +235,7 @@ class TextLeRobot(LeRobot):
         return self.preprocessor(prepare_observation_for_inference(copies, "cpu", self.task))
 
 
-def observation_without_ties(case, seed):
-    own = find_recipe(case.policy_type)(case.make_config()).own_resize()
+def observation_without_ties(case, own, seed):
     return {
         name: without_ties(value, own.rounded) if own and own.rounded and value.ndim == 3 else value
         for name, value in make_observation(case, seed).items()
@@ -243,7 +256,10 @@ class Exported:
         export_policy(self.checkpoint, self.bundle, progress=self.progress.append, **options)
         self.lerobot = TextLeRobot(self.checkpoint, folder / "lerobot")
 
-        self.seen = [observation_without_ties(case, seed) for seed in range(100, 111)]
+        recipe = find_recipe(case.policy_type)(case.make_config(), Pretrained(self.checkpoint))
+        self.seen = [
+            observation_without_ties(case, recipe.own_resize(), seed) for seed in range(100, 111)
+        ]
         for observation in self.seen:
             observation.pop(SPARE, None)
         self.tasks = [options.get("task", task) for task in TASKS]

@@ -33,20 +33,25 @@ def bart() -> Any:
     return RobertaTokenizer(**tables, mask_token=AddedToken("<mask>", lstrip=True, special=True))
 
 
-def qwen2(special_tokens: Sequence[str] = (), named_tokens: Mapping[str, str] | None = None) -> Any:
+def qwen2(
+    special_tokens: Sequence[str] = (),
+    named_tokens: Mapping[str, str] | None = None,
+    words: Sequence[str] = (),
+) -> Any:
     """As Qwen's: byte-level after NFC, with a token for each digit, and the special ones last.
 
     Args:
         special_tokens: Those to add after `<|endoftext|>`, `<|im_start|>` and `<|im_end|>`.
         named_tokens: More, which become attributes, such as `{"image_token": "<|image_pad|>"}`.
+        words: Those of a policy's template, which are then one token each.
     """
     from transformers import Qwen2Tokenizer
 
-    words = [[*space, *word] for word in _WORDS.split() for space in ("Ġ", "")]
-    words += [[*word] for word in ("Image", "system", "user", "assistant", ".Ċ", "ĊĊ")]
+    spelled = [[*space, *word] for word in (*_WORDS.split(), *words) for space in ("Ġ", "")]
+    spelled += [[*word] for word in ("Image", "system", "user", "assistant", ".Ċ", "ĊĊ")]
     named = dict(named_tokens or {})
     specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", *special_tokens, *named.values()]
-    tables = _learn(_bytes_as_letters(), words, last=specials)
+    tables = _learn(_bytes_as_letters(), spelled, last=specials)
     tokenizer = Qwen2Tokenizer(**tables, eos_token="<|im_end|>", extra_special_tokens=named)
     tokenizer.add_tokens(specials, special_tokens=True)
     return tokenizer
