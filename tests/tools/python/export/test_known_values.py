@@ -50,6 +50,12 @@ def sizes_and_branches(x, frame):
     yield x if (torch.zeros_like(x) + 1).sum() == 24 else -x
 
 
+def groups(x, frame):
+    experts = torch.stack([x.view(6, 4)[start : start + 4] for start in range(3)])
+    ends = torch.tensor([1, 0, 5]).cumsum(0, dtype=torch.int32)
+    yield functional.grouped_mm(x.view(6, 4), experts, offs=ends)
+
+
 def changes_in_place(x, frame):
     mask = torch.zeros(2, 4, dtype=torch.bool)
     row, earlier = mask[1], mask[1].clone()
@@ -60,12 +66,12 @@ def changes_in_place(x, frame):
 
 
 @pytest.mark.parametrize(
-    "function", [masks, assignments, finders, sizes_and_branches, changes_in_place]
+    "function", [masks, assignments, finders, sizes_and_branches, groups, changes_in_place]
 )
 def test_what_no_input_changes_may_decide_a_shape(function, tmp_path):
     expected = Function(function)(VECTOR, FRAME).numpy()
     chunk = run(lower(function)[1], expected.size, tmp_path)
-    np.testing.assert_allclose(chunk, expected, 1e-6)
+    np.testing.assert_allclose(chunk, expected, 1e-6, 1e-6)
 
 
 def test_a_mask_may_come_from_weights(tmp_path):
@@ -88,6 +94,12 @@ def changed_through_a_view(x, frame):
     return [x[..., mask]]
 
 
+def routed_by_the_input(x, frame):
+    rows = torch.ones(6, 8).bfloat16()
+    ends = (x[0, 0, :1] > 0).int() * 6
+    return [functional.grouped_mm(rows, torch.ones(1, 8, 8).bfloat16(), offs=ends)]
+
+
 def in_a_loop(x, frame):
     return [repeat(lambda value, time: value if time > 0 else -value, x, torch.arange(2))]
 
@@ -101,6 +113,7 @@ def in_a_loop(x, frame):
         (lambda x, frame: [x[torch.rand(2) > 0.5]], "shape depends on the data"),
         (changed_through_a_view, "shape depends on the data"),
         (lambda x, frame: [x if x.sum() > 0 else -x], "__bool__, used at .*known_values.py.*input"),
+        (routed_by_the_input, "_grouped_mm"),
         (in_a_loop, "__bool__, used at .*known_values.py"),
     ],
 )

@@ -207,6 +207,12 @@ def layers(x, frame):
     yield torch.linalg.cholesky(torch.diag_embed(x.exp()))
 
 
+def complex_rotation(x, frame):
+    turns = torch.polar(torch.ones(3, 2), torch.arange(6.0).view(3, 2))
+    pairs = torch.view_as_complex(x.reshape(2, 3, 2, 2))
+    yield from (torch.view_as_real(pairs * each).flatten(-2) for each in (turns, pairs))
+
+
 def attention(x, frame):
     heads, attend = x[None], functional.scaled_dot_product_attention
     yield from (attend(heads, -heads, heads), attend(heads, heads, heads, is_causal=True))
@@ -268,7 +274,7 @@ def resizes(x, frame):
 def test_every_operator_in_the_table_matches_pytorch(tmp_path):
     traced = set()
     moves = (views, assignments, mutation_through_a_view, mutation_behind_a_view, scatters, picks)
-    elements = (arithmetic, truth_values_and_integers, reductions)
+    elements = (arithmetic, truth_values_and_integers, reductions, complex_rotation)
     moves += (slice_assignments, a_slice_assignment_behind_a_view, repeats_and_many_axes)
     for function in (*moves, *elements, layers, attention, transposed_convolutions, resizes):
         trace, compiled = lower(function)
@@ -367,6 +373,7 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         (lambda x, frame: [x.scatter_add(0, indices(2, 1, 1, 1), x)], "aten.scatter_add.default"),
         (lambda x, frame: [functional.interpolate(x, 5, mode="linear")], "upsample_linear1d"),
         (lambda x, frame: [functional.interpolate(frame[None], 5).float()], "got uint8"),
+        (lambda x, frame: [torch.view_as_complex(x.view(12, 2)).abs()], "aten.abs.*complex"),
         (lambda x, frame: [functional.pad(x, (1, 1), "reflect")], "got reflect"),
         (
             lambda x, frame: [functional.conv2d(x[:, None], FILTERS[..., :1], padding="same")],
@@ -396,6 +403,7 @@ def test_an_interpolation_that_tables_cannot_reproduce_is_refused(monkeypatch):
         "summing scatter",
         "1-D resize",
         "resized bytes",
+        "complex modulus",
         "reflected padding",
         "padding to the same size",
     ],

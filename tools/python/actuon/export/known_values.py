@@ -116,7 +116,7 @@ class _KnowingValues(TorchFunctionMode):
             args = _map_tensors(self._as_size, args)
         elif func in _SIZED_METHODS:
             args = (*args[:1], *_map_tensors(self._as_size, args[1:]))
-        elif func in masks.TABLE and not kwargs.keys() - {"dim"}:
+        elif func in masks.TABLE and kwargs.keys() <= masks.KEYWORDS:
             return masks.TABLE[func](self.array_of, *args, **kwargs)
         return func(*args, **kwargs)
 

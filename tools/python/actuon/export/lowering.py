@@ -48,7 +48,12 @@ def compile_trace(
         for position, (instruction, spent) in enumerate(trace.lifetimes()):
             lowering.follow(instruction)
             value = lowering.built.get(instruction.node)
-            if tapped and isinstance(instruction, Call) and isinstance(value, Value):
+            is_tapped = tapped and isinstance(instruction, Call)
+            if (
+                is_tapped
+                and isinstance(value, Value)
+                and not instruction.node.meta["val"].is_complex()
+            ):
                 lowering.builder.tap(position, value)
             for node in spent:
                 lowering.known.pop(node, None)
@@ -123,7 +128,9 @@ class _Lowering:
 
     def value_of(self, node: fx.Node) -> Any:
         if node not in self.built:
-            self.built[node] = constant_of(self.builder, self.known[node])
+            known = self.known[node]
+            parts = torch.view_as_real(known.resolve_conj()) if known.is_complex() else known
+            self.built[node] = constant_of(self.builder, parts)
         return self.built[node]
 
     def _pick(self, node: fx.Node, whole: fx.Node, row: int | None) -> None:

@@ -3,6 +3,7 @@
 Each takes first a function that gives a tensor's values, and raises if it does not know them.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -75,6 +76,23 @@ def _repeat(array_of: ArrayOf, data: Tensor, counts: Any = None, dim: int | None
     return data.index_select(dim, constant(np.repeat(np.arange(data.size(dim)), array_of(counts))))
 
 
+def _multiply_groups(
+    array_of: ArrayOf,
+    rows: Tensor,
+    weights: Tensor,
+    offs: Tensor | None = None,
+    bias: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Each of a stack of matrices takes the rows up to its offset, as in a mixture of experts."""
+    if offs is None or (rows.ndim, weights.ndim, bias, out_dtype) != (2, 3, None, None):
+        return torch._grouped_mm(rows, weights, offs, bias, out_dtype)
+    bounds = list(itertools.pairwise([0, *array_of(offs).tolist()]))
+    products = [rows[start:stop] @ weights[group] for group, (start, stop) in enumerate(bounds)]
+    # PyTorch leaves the rows of no group unset.
+    return torch.cat([*products, rows.new_zeros(len(rows) - bounds[-1][1], weights.shape[-1])])
+
+
 def _picked(rows: Tensor, axis: int, chosen: NDArray[np.bool_]) -> Tensor:
     runs = _runs(chosen) or [(0, 0)]
     if len(runs) > _MOST_SLICES:
@@ -145,7 +163,10 @@ def _is_mask(entry: object) -> bool:
 TABLE: dict[object, Callable[..., Any]] = {
     Tensor.__getitem__: _get,
     Tensor.__setitem__: _set,
+    torch._grouped_mm: _multiply_groups,
     **dict.fromkeys((torch.masked_select, Tensor.masked_select), _select),
     **dict.fromkeys((torch.masked_scatter, Tensor.masked_scatter), _scatter),
     **dict.fromkeys((torch.repeat_interleave, Tensor.repeat_interleave), _repeat),
 }
+KEYWORDS = {"dim", "offs", "bias", "out_dtype"}
+"""Those that the table's functions take under PyTorch's names."""

@@ -9,13 +9,30 @@ compiler's business, so each entry is as plain as it can be.
 
 import torch
 
-from actuon.export.operators import arithmetic, indexing, layers, logic, reductions, views
+from actuon.export.operators import (
+    arithmetic,
+    complex_numbers,
+    indexing,
+    layers,
+    logic,
+    reductions,
+    views,
+)
 from actuon.export.operators.entry import Table
 
 aten = torch.ops.aten
 
+# These take the place of the others where a tensor is complex.
+OF_COMPLEX_NUMBERS = complex_numbers.TABLE
+
 OPERATORS: Table = (
-    views.TABLE | arithmetic.TABLE | logic.TABLE | layers.TABLE | reductions.TABLE | indexing.TABLE
+    OF_COMPLEX_NUMBERS
+    | views.TABLE
+    | arithmetic.TABLE
+    | logic.TABLE
+    | layers.TABLE
+    | reductions.TABLE
+    | indexing.TABLE
 )
 
 # Where PyTorch's result is boolean, these give only 0 and 1. Any other may give 2 for true.

@@ -8,7 +8,7 @@ import torch
 from torch import fx
 
 from actuon._compiler import Builder, Error, Value
-from actuon.export.operators import OF_BYTES, OPERATORS, TRUTH_KEEPERS
+from actuon.export.operators import OF_BYTES, OF_COMPLEX_NUMBERS, OPERATORS, TRUTH_KEEPERS
 from actuon.export.operators.entry import aten
 from actuon.export.operators.logic import truth_of
 from actuon.export.operators.many_axes import MOST_AXES, stored_shape
@@ -46,6 +46,8 @@ def build_call(
     entry = OPERATORS[node.target]
     if examples[0].dtype is torch.uint8:
         entry = OF_BYTES.get(node.target, entry)
+    if any(each.is_complex() for each in _tensors_of(node, examples[0])):
+        entry = OF_COMPLEX_NUMBERS[node.target]
     result = entry(builder, tuple(examples[0].shape), *arguments)
     if isinstance(result, list):
         return [_as_traced(builder, node, *pair) for pair in zip(result, examples, strict=False)]
@@ -61,11 +63,20 @@ def _has_fixed_shape(example: torch.Tensor) -> bool:
     return all(isinstance(size, int) for size in example.shape)
 
 
+def _tensors_of(node: fx.Node, result: torch.Tensor) -> list[torch.Tensor]:
+    examples = [result, *(operand.meta.get("val") for operand in node.all_input_nodes)]
+    return [each for each in examples if isinstance(each, torch.Tensor)]
+
+
 def _check_supported(node: fx.Node, example: torch.Tensor) -> None:
     if not _has_fixed_shape(example):
         raise Error("expected a result of a fixed shape, got one whose shape depends on the data")
-    tensors = [example, *(operand.meta.get("val") for operand in node.all_input_nodes)]
-    axes = max(each.ndim for each in tensors if isinstance(each, torch.Tensor))
+    tensors = _tensors_of(node, example)
+    are_complex = [each.is_complex() for each in tensors]
+    is_mixed = node.target is aten.mul.Tensor and not all(are_complex)
+    if any(are_complex) and (node.target not in OF_COMPLEX_NUMBERS or is_mixed):
+        raise Error("expected complex tensors only to be multiplied by one another")
+    axes = max(each.ndim for each in tensors)
     if axes > MOST_AXES and node.target not in REARRANGEMENTS:
         raise Error(f"expected at most {MOST_AXES} axes, but to reshape or permute; got {axes}")
     if node.target is aten.linalg_cholesky.default:
@@ -81,6 +92,8 @@ def schema_arguments(node: fx.Node) -> dict[str, Any]:
 
 
 def _as_traced(builder: Builder, node: fx.Node, value: Value, example: torch.Tensor) -> Value:
+    if example.dtype is torch.complex64:
+        return value
     stored = _STORED_AS.get(example.dtype)
     if example.dtype is torch.bool and node.target not in TRUTH_KEEPERS:
         value = truth_of(builder, value)
