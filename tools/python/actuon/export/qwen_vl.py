@@ -188,11 +188,12 @@ def _attend_within_windows(
 ) -> tuple[Tensor, None]:
     """From [1, heads, patches, size] to [1, patches, heads, size], in one step for all windows."""
     lengths = [stop - start for start, stop in itertools.pairwise(cu_seq_lens_q.tolist())]
-    _, heads, patches, size = query.shape
+    heads, patches, size = query.shape[1:]
     mask = None
     if len(set(lengths)) == 1:
         query, key, value = (
-            each[0].unflatten(1, (len(lengths), -1)).transpose(0, 1) for each in (query, key, value)
+            each.reshape(heads, len(lengths), -1, size).transpose(0, 1)
+            for each in (query, key, value)
         )
     else:
         windows = torch.repeat_interleave(torch.tensor(lengths))

@@ -89,7 +89,7 @@ class Groot(QwenVl):
         tokenizer = self.pretrained.tokenizer(encode.model_name)
         frames = self.pretrained.processor(Qwen2VLImageProcessor, encode.model_name)
         encode.device = None
-        encode._proc = Qwen3VLProcessor(
+        encode._proc = Qwen3VLProcessor(  # type: ignore[no-untyped-call]
             frames, tokenizer, Qwen3VLVideoProcessor(), chat_template=tokenizer.chat_template
         )
 
@@ -224,9 +224,8 @@ def _of_groups(step: Any, joints: int) -> OwnScaling:
     """NVIDIA's own statistics come in named groups, and a relative one has some for each tick."""
     layout = (step.modality_config or {}).get("action", {})
     spreads, is_relative, absolute = [], list[bool](), []
-    for name, form in itertools.zip_longest(
-        layout.get("modality_keys", []), layout.get("action_configs", []), fillvalue={}
-    ):
+    forms = itertools.chain(layout.get("action_configs", []), itertools.repeat({}))
+    for name, form in zip(layout.get("modality_keys", []), forms, strict=False):
         absolute.append(_arrays(step.raw_stats["action"][name]))
         low, high = processor_groot._n1_7_decode_stats_for_action(
             step.raw_stats,

@@ -30,7 +30,7 @@ class Eo1Case(QwenVlCase):
     def published_sizes(self) -> Any:
         from transformers import Qwen2_5_VLConfig
 
-        return Qwen2_5_VLConfig(vision_config=dict(_VISION), text_config=dict(_TEXT))
+        return Qwen2_5_VLConfig.from_dict({"vision_config": {**_VISION}, "text_config": {**_TEXT}})
 
     def published_frames(self) -> dict[str, Any]:
         return {"size": {"shortest_edge": 56 * 56, "longest_edge": 3584 * 3584}}
@@ -57,7 +57,7 @@ CASES = {
         settings={
             "chunk_size": 4,
             "n_action_steps": 3,
-            "num_denoise_steps": 3,
+            "num_denoise_steps": 4,
             "max_state_dim": 8,
             "max_action_dim": 8,
             "image_min_pixels": 16 * 16,
@@ -77,7 +77,7 @@ CASES = {
             "vocab_size": 640,
             "hidden_size": 256,
             "intermediate_size": 24,
-            "num_hidden_layers": 2,
+            "num_hidden_layers": 3,
             "num_attention_heads": 2,
             "num_key_value_heads": 1,
             "layer_types": None,
