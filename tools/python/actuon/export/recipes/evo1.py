@@ -86,7 +86,8 @@ class Evo1(GuidedFlow):
             self.pretrained.config(InternVLConfig, name),
             self.pretrained.tokenizer(name),
         )
-        model = InternVLModel._from_config(sizes, dtype=torch.float32, attn_implementation="eager")
+        kind: Any = InternVLModel
+        model = kind._from_config(sizes, dtype=torch.float32, attn_implementation="eager")
         with mock.patch.multiple(
             internvl3_embedder,
             AutoModel=SimpleNamespace(from_pretrained=lambda *_, **__: model),

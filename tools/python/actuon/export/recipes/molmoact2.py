@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -66,6 +66,13 @@ _ATTEND = ViTMultiHeadDotProductAttention.forward
 _BILINEAR = 2
 _TURN = "<|im_start|>"
 _MIRRORED = {"min": "max", "q01": "q99", "q10": "q90"}
+
+
+class _Start(NamedTuple):
+    tokens: list[int]
+    is_image: list[bool]
+    images: dict[str, Tensor]
+    """The arguments from which the model works out which patches each token pools."""
 
 
 class MolmoAct2(GuidedFlow):
@@ -216,10 +223,12 @@ class MolmoAct2(GuidedFlow):
         packing, sizes = self._packing, self._sizes
         tokenizer, start = packing.processor.tokenizer, self._start.tokens
         self._pooling = policy._backbone().merge_visual_inputs(**self._start.images)[1].tolist()
-        joints = self.own_scaling().inputs[OBS_STATE].get("min", self.config.robot_state_feature)
+        # Fine-tuning keeps the base model's size in config.json.
+        measured = self.own_scaling().inputs[OBS_STATE].values()
+        (joints,) = next(iter(measured), self.config.robot_state_feature).shape
         limit = packing._resolve_max_sequence_length(
             num_images=len(self._cameras),
-            state_dim=joints.shape[0],
+            state_dim=joints,
             action_dim=1,
             action_horizon=1,
             include_discrete_action=False,
@@ -250,7 +259,10 @@ class MolmoAct2(GuidedFlow):
         reserved = tokenizer.convert_ids_to_tokens([each for each in numbers if each is not None])
         reserved += [*processing.IMAGE_TOKENS, processing.IMAGE_PROMPT]
         state = OwnState(range(packing.num_state_tokens), bins_of, tokenize)
-        return OwnPrompt(tokenizer, form, lambda _: start, start, reserved, state)
+        zeros = np.zeros((1, joints), np.float32)
+        return OwnPrompt(
+            tokenizer, form, lambda task: tokenize(task, zeros)[0], start, reserved, state
+        )
 
     def preprocess(self, preprocessor: Callable[[Batch], Batch], batch: Batch) -> Batch:
         with mock.patch.object(_Packing, "__call__", lambda _, transition: transition):
@@ -265,7 +277,7 @@ class MolmoAct2(GuidedFlow):
             return self._integrate(policy._backbone(), batch, self._context(policy, batch))
 
     @cached_property
-    def _start(self) -> SimpleNamespace:
+    def _start(self) -> _Start:
         """What LeRobot packs for any frames, up to the token that opens the user's turn."""
         processor, count = self._packing.processor, len(self._cameras)
         text = self._robot_text("", "", count).partition(_TURN)[0] + _TURN
@@ -275,7 +287,7 @@ class MolmoAct2(GuidedFlow):
         images = {
             key: packed[key] for key in packed if key not in ("attention_mask", "token_type_ids")
         }
-        return SimpleNamespace(
+        return _Start(
             tokens=packed["input_ids"][0].tolist(),
             is_image=packed["token_type_ids"][0].tolist(),
             images=images,
@@ -306,7 +318,8 @@ class MolmoAct2(GuidedFlow):
         resize, side = self.own_resize().rounded, self._sizes.vit_config.image_patch_size
         assert resize is not None
         levels = torch.cat([resize((batch[name] * 255).round()).round() for name in self._cameras])
-        grid = levels.unflatten(3, (-1, side)).unflatten(2, (-1, side)).permute(0, 2, 4, 3, 5, 1)
+        rows, columns = (length // side for length in levels.shape[2:])
+        grid = levels.view(-1, 3, rows, side, columns, side).permute(0, 2, 4, 3, 5, 1)
         return grid.reshape(1, len(levels), -1, side * side * 3).to(torch.uint8)
 
     def _context(self, policy: MolmoAct2Policy, batch: Batch) -> Any:
