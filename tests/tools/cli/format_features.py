@@ -130,6 +130,8 @@ def features_of_text(section):
     yield from (name for name, table in held.items() if len(table))
     yield from flags_in("Settings::flags", held["Table::kSettings"][0])
     yield from (enumerator("Splitter", each) for each in held["Table::kSplitters"])
+    rewrites = held.get("Table::kTaskRewrites", [])
+    yield from (enumerator("RewritePlace", each) for each in rewrites[::6])
 
 
 def features_of_bundle(path, flatc, scratch):

@@ -74,6 +74,8 @@ SMALL_BUNDLES = {
     "version-1/clip.actuon": "9b161ac91852b64ac5f33362546f44cd",
     "version-1/digits.actuon": "39712ed758bef341f060fad50b178f7d",
     "version-1/fixed-task.actuon": "6c43f8c50a4d208f5c7d80c5e44f181b",
+    # Random weights: Qwen2's splitter, a task's edits and rewrites, and bins that are added tokens.
+    "version-1/cleaned.actuon": "585937d3ad71e41a686257585963c21c",
     # An action is 7 from the reset's method, the sum of the episode's states, and its first state.
     "version-1/triggers.actuon": "4b20e0ab9b40eb112d06800538d394c2",
 }
