@@ -235,11 +235,14 @@ class TextLeRobot(LeRobot):
         return self.preprocessor(prepare_observation_for_inference(copies, "cpu", self.task))
 
 
-def observation_without_ties(case, own, seed):
-    return {
-        name: without_ties(value, own.rounded) if own and own.rounded and value.ndim == 3 else value
-        for name, value in make_observation(case, seed).items()
-    }
+def observations_without_ties(case, checkpoint, seeds):
+    observations = [make_observation(case, seed) for seed in seeds]
+    if case.policy_type in ("evo1", "molmoact2"):
+        recipe = find_recipe(case.policy_type)(case.make_config(), Pretrained(checkpoint))
+        for seen in observations:
+            for name in seen.keys() & recipe.config.image_features:
+                seen[name] = without_ties(seen[name], recipe.own_resize().rounded)
+    return observations
 
 
 class Exported:
@@ -256,10 +259,7 @@ class Exported:
         export_policy(self.checkpoint, self.bundle, progress=self.progress.append, **options)
         self.lerobot = TextLeRobot(self.checkpoint, folder / "lerobot")
 
-        recipe = find_recipe(case.policy_type)(case.make_config(), Pretrained(self.checkpoint))
-        self.seen = [
-            observation_without_ties(case, recipe.own_resize(), seed) for seed in range(100, 111)
-        ]
+        self.seen = observations_without_ties(case, self.checkpoint, range(100, 111))
         for observation in self.seen:
             observation.pop(SPARE, None)
         self.tasks = [options.get("task", task) for task in TASKS]
