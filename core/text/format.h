@@ -14,6 +14,8 @@ constexpr std::uint32_t kNone = 0xffffffff;
 constexpr std::uint32_t kMaxLength = 1 << 16;
 constexpr std::uint32_t kMaxCapacity = 1 << 20;
 constexpr std::uint32_t kMaxSplitters = 4;
+constexpr std::uint32_t kMaxRewrites = 128;
+constexpr std::uint32_t kMaxPatternCharacters = 64;
 constexpr std::uint32_t kMaxCombiningClass = 255;
 /// Of an added token, and of the characters to strip or to blank: each is compared at every place.
 constexpr std::uint32_t kMaxSoughtCharacters = 1024;
@@ -50,6 +52,8 @@ enum Table : std::uint32_t {
   kMerges,
   kLeadingTokens,
   kTrailingTokens,
+  kTaskEdits,
+  kTaskRewrites,
   kTableCount,
 };
 
@@ -65,7 +69,8 @@ constexpr std::uint32_t kEndWithNewline = 2;
 constexpr std::uint32_t kOneTask = 4;
 constexpr std::uint32_t kCollapseSpaces = 8;
 constexpr std::uint32_t kFuseUnknown = 16;
-constexpr std::uint32_t kKnownFlags = 31;
+constexpr std::uint32_t kNeedsTask = 32;
+constexpr std::uint32_t kKnownFlags = 63;
 
 /// The prompt is `before_task`, the task, `after_task`, each joint's label, and `after_state`.
 struct Settings {
@@ -104,6 +109,27 @@ struct Mapping {
   Slice replacement;
 };
 
+/// Of each of a task's characters from `first` to `last`, once the task is stripped.
+struct TaskEdit {
+  char32_t first;
+  char32_t last;
+  std::uint32_t refuses;  ///< If not 0, a task may hold none of them.
+  Slice replacement;
+};
+
+enum class RewritePlace : std::uint32_t { Anywhere, Start, End };
+constexpr std::uint32_t kRewritePlaceCount = 3;
+
+/// Of an edited task, which is copied from the left. After each character, the first row whose
+/// pattern the copy ends with is applied; one of the `Start` must match all of the copy. Rows of
+/// the `End` come afterwards, for as long as any matches.
+struct TaskRewrite {
+  RewritePlace place;
+  std::uint32_t refuses;  ///< If not 0, a task may not hold the pattern there.
+  Slice pattern;
+  Slice replacement;  ///< Shorter than the pattern.
+};
+
 struct Composition {
   char32_t first;
   char32_t second;
@@ -116,8 +142,8 @@ struct AddedToken {
   std::uint32_t token;
 };
 
-enum class Splitter : std::uint32_t { Digits, Gpt2, Clip };
-constexpr std::uint32_t kSplitterCount = 3;
+enum class Splitter : std::uint32_t { Digits, Gpt2, Clip, Qwen2 };
+constexpr std::uint32_t kSplitterCount = 4;
 
 struct CharacterToken {
   char32_t character;

@@ -61,6 +61,14 @@ class Toy {
     tables[kMerges] = {kA, kB, 0, kAb, kAb, kAb, 1, kAbab};
     tables[kLeadingTokens] = {kBegin};
     tables[kTrailingTokens] = {kEnd};
+    add_edit('#', '%', false, U"");
+    add_edit('B', 'B', false, U"b_b");
+    add_edit(U'\u03a3', U'\u03a3', true, U"");
+    add_rewrite(RewritePlace::Anywhere, false, U"~~", U"~");
+    add_rewrite(RewritePlace::Start, false, U"b_b~", U"");
+    add_rewrite(RewritePlace::Start, true, U"^", U"");
+    add_rewrite(RewritePlace::End, false, U"~", U"");
+    add_rewrite(RewritePlace::End, false, U"^^", U"a");
   }
 
   Words section() const {
@@ -89,6 +97,19 @@ class Toy {
   void add_mapping(Table table, char32_t character, std::u32string_view replacement) {
     tables[table].push_back(character);
     add_string(table, replacement);
+  }
+
+  void add_edit(char32_t first, char32_t last, bool refuses, std::u32string_view replacement) {
+    tables[kTaskEdits].insert(tables[kTaskEdits].end(), {first, last, refuses ? 1U : 0U});
+    add_string(kTaskEdits, replacement);
+  }
+
+  void add_rewrite(RewritePlace place, bool refuses, std::u32string_view pattern,
+                   std::u32string_view replacement) {
+    tables[kTaskRewrites].push_back(static_cast<std::uint32_t>(place));
+    tables[kTaskRewrites].push_back(refuses ? 1U : 0U);
+    add_string(kTaskRewrites, pattern);
+    add_string(kTaskRewrites, replacement);
   }
 
   void add_token(Table table, std::u32string_view content, Token token) {

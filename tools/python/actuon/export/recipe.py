@@ -3,6 +3,7 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
-from lerobot.processor import ProcessorStep
+from lerobot.processor import PolicyProcessorPipeline, ProcessorStep
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from actuon import Error
@@ -18,6 +19,8 @@ from actuon.export import recipes
 from actuon.export.catalogue import GROUP, Catalogue, PlugIn
 from actuon.export.draws import Draw
 from actuon.export.framing import OwnResize
+from actuon.export.own_prompt import OwnPrompt
+from actuon.export.own_scaling import OwnScaling
 from actuon.export.pretrained import Pretrained
 
 Batch = dict[str, Any]
@@ -44,6 +47,8 @@ class Recipe(ABC):
     """Whether it resizes frames and pads the state, whatever shapes its configuration gives."""
     own_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
     """Its preprocessor's further steps. They are traced, and so may keep nothing between ticks."""
+    own_final_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
+    """The same of its postprocessor."""
 
     def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         self.config = config
@@ -84,6 +89,33 @@ class Recipe(ABC):
         )
         return found
 
+    def own_prompt(self, policy: PreTrainedPolicy) -> OwnPrompt | None:
+        """Of a policy that reads text without a `tokenizer_processor`."""
+        return None
+
+    def observed_prompt(
+        self, policy: PreTrainedPolicy, run: Callable[[str], object], task: str | None
+    ) -> OwnPrompt | None:
+        """The same, found by having LeRobot `run` a chunk on some tasks. `task` is a fixed one."""
+        return None
+
+    def loading_processors(self) -> AbstractContextManager[object]:
+        """Within, the saved steps are made. None of them may download weights."""
+        return nullcontext()
+
+    def adapt_processors(  # noqa: B027
+        self, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
+    ) -> None:
+        """Changes the loaded processors, as LeRobot's loader does for some types of policy."""
+
+    def own_scaling(self) -> OwnScaling | None:
+        """Of a policy whose own steps normalise. Comes after `adapt_processors`."""
+        return None
+
+    def own_ranges(self) -> dict[int, tuple[float, float]]:
+        """By index, the ends of each joint that the postprocessor takes out of its statistics'."""
+        return {}
+
     def own_resize(self) -> OwnResize | None:
         """With none, frames have to come at the training size. A crop is no resize."""
         return None
@@ -99,6 +131,12 @@ class Recipe(ABC):
     def preprocess(self, preprocessor: Callable[[Batch], Batch], batch: Batch) -> Batch:
         """Runs the preprocessor within the trace."""
         return preprocessor(batch)
+
+    def postprocess(
+        self, postprocessor: Callable[[torch.Tensor], torch.Tensor], chunk: torch.Tensor
+    ) -> torch.Tensor:
+        """Runs the postprocessor within the trace."""
+        return postprocessor(chunk)
 
     def complete(self, batch: Batch) -> Batch:
         """Adds to the preprocessor's result whatever else the policy looks up."""

@@ -1,10 +1,34 @@
 """How a task becomes a prompt."""
 
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
 from actuon import Error
 
 MAX_LENGTH = 1 << 16
+
+
+class Edit(NamedTuple):
+    """Of each code point from `first` to `last`. With no replacement, a task may hold none."""
+
+    first: int
+    last: int
+    replacement: str | None
+
+
+class Place(IntEnum):
+    ANYWHERE = 0
+    START = 1
+    END = 2
+
+
+class Rewrite(NamedTuple):
+    """`TaskRewrite` of core/text/format.h. With no replacement, the pattern refuses the task."""
+
+    place: Place
+    pattern: str
+    replacement: str | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +43,11 @@ class PromptForm:
         template: Holds `{task}`, and may later hold `{state}`: each joint's bin in decimal, with
             spaces between. Other braces stand for themselves.
         padding_side: "right" or "left".
+        edits: In rising order. They come after stripping, and before blanking.
+        needs_task: Whether a task of which cleaning leaves nothing is refused.
+        rewrites: They come after the edits, and before blanking.
+        label: How a bin is written, with `{}` for its number. If it starts with no space, none
+            stands before `{state}` or between bins, and each bin has to be an added token.
     """
 
     length: int
@@ -27,6 +56,10 @@ class PromptForm:
     end_with_newline: bool = False
     template: str = "{task}"
     padding_side: str = "right"
+    edits: tuple[Edit, ...] = ()
+    needs_task: bool = False
+    rewrites: tuple[Rewrite, ...] = ()
+    label: str = " {}"
 
     def __post_init__(self) -> None:
         if not 1 <= self.length <= MAX_LENGTH:
@@ -51,7 +84,7 @@ class PromptForm:
     def fixed_texts(self) -> tuple[str, str, str]:
         """Before the task, after it, and after the state. Each bin brings the space before it."""
         before_task, _, rest = self.template.partition("{task}")
-        after_task, _, after_state = rest.partition(" {state}")
+        after_task, _, after_state = rest.partition(" " * (self.label[0] == " ") + "{state}")
         return before_task, after_task, after_state
 
     @property

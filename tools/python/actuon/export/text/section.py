@@ -15,6 +15,7 @@ from actuon.export.text.tokenizer import NO_TOKEN, Splitter, Tokenizer
 _VERSION = 1
 _NO_INPUT = NO_TOKEN
 _PAD_LEFT, _END_WITH_NEWLINE, _ONE_TASK, _COLLAPSE_SPACES, _FUSE_UNKNOWN = 1, 2, 4, 8, 16
+_NEEDS_TASK = 32
 _LETTER, _NUMBER, _SPACE, _DIGIT = 1, 2, 4, 8
 
 
@@ -52,7 +53,7 @@ def write_section(contents: Contents) -> bytes:
     strings = _Strings()
     tables: list[ArrayLike] = [
         _settings(contents, strings),
-        [strings.add(label) for label in state.labels] if state else [],
+        [strings.add(label) for label in state.labels(contents.form.label)] if state else [],
         state.directions if state else [],
         state.thresholds if state else [],
         _properties(tokenizer),
@@ -68,6 +69,14 @@ def write_section(contents: Contents) -> bytes:
         _ranked(vocabulary.merges),
         vocabulary.leading,
         vocabulary.trailing,
+        [
+            (first, last, new is None, *strings.add(new or ""))
+            for first, last, new in contents.form.edits
+        ],
+        [
+            (place, new is None, *strings.add(pattern), *strings.add(new or ""))
+            for place, pattern, new in contents.form.rewrites
+        ],
     ]
     words = [np.asarray(table, np.int64).ravel() for table in (strings.characters, *tables)]
     counts = np.array([len(table) for table in words])
@@ -84,6 +93,7 @@ def _settings(contents: Contents, strings: _Strings) -> list[int]:
         _ONE_TASK: contents.only_task is not None,
         _COLLAPSE_SPACES: contents.tokenizer.normaliser.collapses_spaces,
         _FUSE_UNKNOWN: vocabulary.fuses_unknown,
+        _NEEDS_TASK: form.needs_task,
     }
     stripped = unicode.stripped() if form.strip else ""
     texts = (stripped, form.blanked, *form.fixed_texts, contents.only_task or "")
@@ -106,9 +116,10 @@ def _capacity(contents: Contents) -> int:
     form = contents.form
     size = form.max_task_bytes + len("".join(("\n", *form.fixed_texts)).encode())
     if contents.state:
-        size += len(contents.state.directions) * max(map(len, contents.state.labels))
+        size += len(contents.state.directions) * max(map(len, contents.state.labels(form.label)))
     normaliser = contents.tokenizer.normaliser
     for mapping in (
+        {chr(first): new for first, _, new in form.edits if new},
         unicode.decompositions() if normaliser.composes else {},
         normaliser.replacements,
     ):
