@@ -8,6 +8,9 @@ namespace {
 /// The driver's limit for a copy.
 constexpr std::size_t kMaxPitch = INT32_MAX;
 
+/// Of a repeated method. The device idles at each wait, and runs past the flag are wasted.
+constexpr std::uint32_t kRunsPerWait = 16;
+
 std::size_t pitch_of(const InputPlane& plane, std::size_t row_bytes) {
   return plane.rows > 1 ? plane.pitch : row_bytes;
 }
@@ -136,10 +139,19 @@ Status CudaExecutor::set_upload(BufferId input, bool enabled) {
 }
 
 Status CudaExecutor::run(MethodId method) {
-  return device_.with_context([&] {
-    ACTUON_TRY(graphs_[method].launch(driver_, queue_.stream()));
+  return run_ahead(method, 1).status();
+}
+
+Result<std::uint32_t> CudaExecutor::run_ahead(MethodId method, std::uint32_t most) {
+  const std::uint32_t runs = std::min(most, kRunsPerWait);
+  const Status status = device_.with_context([&] {
+    for (std::uint32_t launch = 0; launch < runs; ++launch) {
+      ACTUON_TRY(graphs_[method].launch(driver_, queue_.stream()));
+    }
     return queue_.wait();
   });
+  ACTUON_TRY(status);
+  return runs;
 }
 
 Status CudaExecutor::reset() {

@@ -20,6 +20,7 @@ class CudaExecutor final : public Executor {
 
   Status write(BufferId input, const InputRows& rows) override;
   Status run(MethodId method) override;
+  Result<std::uint32_t> run_ahead(MethodId method, std::uint32_t most) override;
   std::span<const std::byte> read(BufferId output) const override { return memory_.pinned(output); }
   Status reset() override;
   void close() override;

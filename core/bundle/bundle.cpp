@@ -32,6 +32,16 @@ Status check_weight_offsets(const Bundle& bundle, std::uint64_t section_bytes) {
   return ok();
 }
 
+/// An earlier runtime would take such a bundle, and misread it.
+Status check_features(const Bundle& bundle, std::uint64_t required) {
+  const std::uint64_t unlisted = named_features_of(bundle.signature, bundle.schedule) & ~required;
+  if (unlisted != 0) {
+    return invalid_bundle("it has %s, but its header does not require them",
+                          kFeatureNames[std::countr_zero(unlisted) - kFirstNamedFeature].data());
+  }
+  return ok();
+}
+
 Status load_tests(const Container& container, Arena& arena, Bundle& bundle) {
   bundle.tests_kept = true;
   const SectionEntry* section = container.find(SectionKind::TestCases);
@@ -42,7 +52,7 @@ Status load_tests(const Container& container, Arena& arena, Bundle& bundle) {
   const Result<TestCases> tests = decode_tests(bytes, arena);
   ACTUON_TRY(tests.status().within("test cases"));
   bundle.tests = tests.value();
-  return verify_tests(bundle.tests, bundle.signature).within("test cases");
+  return verify_tests(bundle.tests, bundle.signature, bundle.program).within("test cases");
 }
 
 Status load_text(const Container& container, Arena& arena, Bundle& bundle) {
@@ -92,6 +102,7 @@ Result<Bundle> load_bundle(const Container& container, bool keep_tests, Arena& a
                 .schedule = decoded.schedule,
                 .weight_offsets = decoded.weight_offsets};
   ACTUON_TRY(check_weight_offsets(bundle, weights.bytes));
+  ACTUON_TRY(check_features(bundle, container.required_features()));
   ACTUON_TRY(verify_signature(bundle.signature, program).within("signature"));
   ACTUON_TRY(verify_schedule(bundle.schedule, bundle.signature, program).within("schedule"));
   const Result<std::size_t> scratch_bytes = verify_shared_state(bundle.schedule, program, arena);

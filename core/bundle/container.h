@@ -22,6 +22,8 @@ class Container {
   bool is_cached() const { return !file_.is_open() || file_.is_cached(); }
   void spare_page_cache() { file_.spare_page_cache(); }
 
+  std::uint64_t required_features() const { return header_.required_features; }
+
   std::span<const SectionEntry> sections() const {
     return std::span(header_.sections).first(header_.section_count);
   }

@@ -97,6 +97,15 @@ struct GuidanceInputs {
   bool present() const { return previous != kNoBuffer; }
 };
 
+/// How a program says that it has no chunk to give, and why.
+struct Checks {
+  /// A float32 output, with a value for each reason. A chunk stands only if all are 0.
+  BufferId buffer = kNoBuffer;
+  std::span<const char* const> reasons;
+
+  bool present() const { return buffer != kNoBuffer; }
+};
+
 struct Signature {
   const char* policy = "";      ///< LeRobot's policy type.
   const char* robot_type = "";  ///< Empty if unknown.
@@ -116,6 +125,10 @@ struct Signature {
   PromptInputs prompt;
   const char* fixed_task = nullptr;  ///< If set, the one task that the bundle takes.
   GuidanceInputs guidance;
+  Checks checks;
+  /// A float32 input that is all zeros, except in a test call with hints. By those, a program
+  /// settles a near-tie as PyTorch did.
+  BufferId hints_buffer = kNoBuffer;
 };
 
 enum class Trigger : std::uint8_t {
@@ -129,6 +142,13 @@ enum class Trigger : std::uint8_t {
 struct ScheduleEntry {
   Trigger trigger = Trigger::Chunk;
   MethodId method = 0;
+  /// If set, the method runs again while it leaves 0 in this output of one float32, up to
+  /// `most_runs` in all. A backend may run on before it looks, though not past `most_runs`, so a
+  /// run after the last that counts must keep the flag set, and keep what other methods read.
+  BufferId until = kNoBuffer;
+  std::uint32_t most_runs = 1;
+
+  bool repeats() const { return until != kNoBuffer; }
 };
 
 enum class Playback : std::uint8_t {
@@ -154,6 +174,7 @@ struct TestCall {
   const char* task = nullptr;             ///< If set, it is the task from this call on.
   std::span<const float> previous;        ///< The actions that guide a `PredictChunk`, or none.
   std::uint32_t delay = 0;
+  std::span<const float> hints;  ///< For a chunk that it computes, or none.
 };
 
 /// Calls that follow a reset.

@@ -76,6 +76,9 @@ Status check_counts(const stored::ProgramSection& program) {
   ACTUON_TRY(check_count("metadata entries", signature.metadata()->size(), kMaxMetadataEntries));
   ACTUON_TRY(check_count("draws", length_of(signature.draws()), kMaxDraws));
   ACTUON_TRY(check_count("carried tensors", length_of(signature.carried()), kMaxCarried));
+  if (signature.checks() != nullptr) {
+    ACTUON_TRY(check_count("checks", signature.checks()->reasons()->size(), kMaxChecks));
+  }
   return check_count("schedule entries", program.schedule()->entries()->size(),
                      kMaxScheduleEntries);
 }
@@ -311,6 +314,7 @@ class Decoder {
     signature.chunk_buffer = source.chunk_buffer();
     signature.key_buffer = source.key_buffer();
     signature.draws_buffer = source.draws_buffer();
+    signature.hints_buffer = source.hints_buffer();
     if (source.draws() != nullptr) {
       ACTUON_TRY(decode(*source.draws(), signature.draws));
     }
@@ -328,13 +332,17 @@ class Decoder {
                             {GuidanceSchedule{guidance->default_schedule()},
                              guidance->default_horizon(), guidance->default_max_weight()}};
     }
+    if (const stored::Checks* checks = source.checks()) {
+      signature.checks.buffer = checks->buffer();
+      ACTUON_TRY(decode(*checks->reasons(), signature.checks.reasons));
+    }
     ACTUON_TRY(decode(*source.inputs(), signature.inputs));
     ACTUON_TRY(decode(*source.joints(), signature.joints));
     return decode(*source.metadata(), signature.metadata);
   }
 
   static Status decode(const stored::ScheduleEntry& source, ScheduleEntry& entry) {
-    entry = {Trigger{source.trigger()}, source.method()};
+    entry = {Trigger{source.trigger()}, source.method(), source.until(), source.most_runs()};
     return ok();
   }
 
@@ -354,6 +362,9 @@ class Decoder {
     call = {CallKind{source.kind()}, span_of(*source.inputs()), span_of(*source.expected())};
     if (source.draws() != nullptr) {
       call.draws = span_of(*source.draws());
+    }
+    if (source.hints() != nullptr) {
+      call.hints = span_of(*source.hints());
     }
     ACTUON_ASSIGN(call.task, task_of(source.task()));
     if (source.previous() != nullptr) {

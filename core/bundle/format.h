@@ -30,19 +30,28 @@ constexpr std::uint64_t kTaskFeature = 32;
 constexpr std::uint64_t kGuidanceFeature = 64;
 /// An image is YUYV or NV12.
 constexpr std::uint64_t kYuvFeature = 128;
+/// A schedule entry repeats its method.
+constexpr std::uint64_t kRepetitionFeature = 256;
+/// The signature has checks.
+constexpr std::uint64_t kChecksFeature = 512;
+/// The signature has a buffer of hints.
+constexpr std::uint64_t kHintsFeature = 1024;
 
 /// The bits of `Header::required_features` that this runtime has. A writer sets a bit when an
 /// earlier runtime would misread the bundle, or take it for a damaged one.
 constexpr std::uint64_t kKnownFeatures =
     kHalfOperandsFeature | kIntegerExpressionsFeature | kEpisodeFeature | kByteWeightsFeature |
-    kPairedColumnsFeature | kTaskFeature | kGuidanceFeature | kYuvFeature;
+    kPairedColumnsFeature | kTaskFeature | kGuidanceFeature | kYuvFeature | kRepetitionFeature |
+    kChecksFeature | kHintsFeature;
 
 /// A writer that sets this bit or a later one also stores its name, in printable ASCII padded with
 /// zeros, so that an earlier runtime can say what it lacks.
 constexpr int kFirstNamedFeature = 8;
-static_assert(kKnownFeatures == (1 << kFirstNamedFeature) - 1,
-              "a new feature's writer must fill in `Header::feature_names`");
 using FeatureName = std::array<char, 32>;
+constexpr std::array kFeatureNames{FeatureName{"repeated methods"}, FeatureName{"checks"},
+                                   FeatureName{"hints"}};
+static_assert(kKnownFeatures == (1 << (kFirstNamedFeature + kFeatureNames.size())) - 1,
+              "a new feature needs its name");
 
 /// The header and table fill one page, and every section starts on a page.
 constexpr std::size_t kPageBytes = 4096;

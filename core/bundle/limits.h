@@ -15,6 +15,7 @@ constexpr std::size_t kMaxJoints = 1 << 20;
 constexpr std::size_t kMaxMetadataEntries = 1 << 16;
 constexpr std::size_t kMaxDraws = 1 << 16;
 constexpr std::size_t kMaxCarried = 256;
+constexpr std::size_t kMaxChecks = 256;
 constexpr std::size_t kMaxScheduleEntries = 256;
 
 constexpr std::size_t kMaxTestCalls = 1 << 16;  ///< Over all cases.

@@ -66,11 +66,12 @@ class SharedState {
 
   /// In the order of a chunk whose prompt is new.
   Status for_each_access(Status (SharedState::*visit)(const Access&, Use&)) {
-    for (const auto& [trigger, id] : schedule_.entries) {
+    for (const ScheduleEntry& entry : schedule_.entries) {
+      const Trigger trigger = entry.trigger;
       if (trigger != Trigger::Prompt && trigger != Trigger::Chunk) {
         continue;
       }
-      const Method& method = program_.methods()[id];
+      const Method& method = program_.methods()[entry.method];
       for (std::size_t index = 0; index < method.steps.size(); ++index) {
         const Step& step = method.steps[index];
         for (std::size_t slot = 0; slot <= step.inputs.size(); ++slot) {

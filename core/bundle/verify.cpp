@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/bundle/format.h"
 #include "core/bundle/names.h"
 #include "core/bundle/pixels.h"
 #include "core/program/schema.h"
@@ -60,7 +61,8 @@ Status check_inputs(const Signature& signature, const Program& program) {
                     [](const Buffer& buffer) { return buffer.kind == BufferKind::Input; });
   const std::size_t others = signature.carried.size() + (signature.draws.empty() ? 0 : 2) +
                              (signature.prompt.present() ? 2 : 0) +
-                             (signature.guidance.present() ? 3 : 0);
+                             (signature.guidance.present() ? 3 : 0) +
+                             (signature.hints_buffer == kNoBuffer ? 0 : 1);
   const std::size_t buffers = all - std::min(all, others);
   if (inputs.size() != buffers) {
     return invalid_bundle("expected one input for each of %zu input buffers, got %zu", buffers,
@@ -132,9 +134,24 @@ Status check_guidance(const GuidanceInputs& guidance, const Dims& chunk, const P
   return verify_guidance(guidance.defaults);
 }
 
+Status check_checks(const Checks& checks, const Program& program) {
+  if (!checks.present() && checks.reasons.empty()) {
+    return ok();
+  }
+  return check_binding(program, checks.buffer, BufferKind::Output, DType::F32,
+                       {std::ssize(checks.reasons)});
+}
+
+Status check_hints(BufferId hints, const Program& program) {
+  const std::span<const Buffer> buffers = program.buffers();
+  const Dims shape{hints < buffers.size() ? buffers[hints].elements : 1};
+  return hints == kNoBuffer ? ok()
+                            : check_binding(program, hints, BufferKind::Input, DType::F32, shape);
+}
+
 /// Then, as there are as many bindings as input buffers, the runtime writes each of those once.
 Status check_distinct_buffers(const Signature& signature) {
-  std::array<BufferId, kMaxInputs + 2 * kMaxCarried + 8> buffers{};
+  std::array<BufferId, kMaxInputs + 2 * kMaxCarried + 10> buffers{};
   auto end = buffers.begin();
   *end++ = signature.chunk_buffer;
   for (const Input& input : signature.inputs) {
@@ -156,6 +173,12 @@ Status check_distinct_buffers(const Signature& signature) {
     *end++ = signature.guidance.previous;
     *end++ = signature.guidance.weights;
     *end++ = signature.guidance.max_weight;
+  }
+  if (signature.checks.present()) {
+    *end++ = signature.checks.buffer;
+  }
+  if (signature.hints_buffer != kNoBuffer) {
+    *end++ = signature.hints_buffer;
   }
   std::sort(buffers.begin(), end);
   const auto twice = std::adjacent_find(buffers.begin(), end);
@@ -229,6 +252,20 @@ Status check_written(BufferId buffer, const Schedule& schedule, const Program& p
                           elements);
   }
   return ok();
+}
+
+Status check_repetition(const ScheduleEntry& entry, const Program& program) {
+  if (!entry.repeats()) {
+    return entry.most_runs == 1
+               ? ok()
+               : invalid_bundle("expected 1 run, as there is no flag; got %u", entry.most_runs);
+  }
+  if (entry.trigger != Trigger::Chunk || entry.most_runs < 1) {
+    return invalid_bundle("expected a repeated method to run at least once, and for each chunk");
+  }
+  ACTUON_TRY(
+      check_binding(program, entry.until, BufferKind::Output, DType::F32, {1}).within("its flag"));
+  return check_written(entry.until, {.entries = std::span(&entry, 1)}, program).within("its flag");
 }
 
 Status check_call_task(const char* task, const Signature& signature) {
@@ -336,6 +373,8 @@ Status verify_signature(const Signature& signature, const Program& program) {
                  .within("the chunk"));
   ACTUON_TRY(check_prompt(signature.prompt, program).within("the prompt"));
   ACTUON_TRY(check_guidance(signature.guidance, chunk, program).within("guidance"));
+  ACTUON_TRY(check_checks(signature.checks, program).within("checks"));
+  ACTUON_TRY(check_hints(signature.hints_buffer, program).within("hints"));
   return check_distinct_buffers(signature);
 }
 
@@ -353,7 +392,8 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
       return invalid_bundle("refers to method %u of %zu", entry.method, program.methods().size());
     }
     const Method& method = program.methods()[entry.method];
-    steps += method.steps.size();
+    ACTUON_TRY(check_repetition(entry, program).within("method %s", method.name));
+    steps += method.steps.size() * entry.most_runs;
     if (steps > kMaxSteps) {
       return invalid_bundle("expected at most %zu steps over all entries, got more", kMaxSteps);
     }
@@ -372,7 +412,16 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
     ACTUON_TRY(
         check_written(tensor.output, schedule, program).within("carried tensor %s", tensor.name));
   }
+  if (signature.checks.present()) {
+    ACTUON_TRY(check_written(signature.checks.buffer, schedule, program).within("checks"));
+  }
   return check_written(signature.chunk_buffer, schedule, program);
+}
+
+std::uint64_t named_features_of(const Signature& signature, const Schedule& schedule) {
+  const bool repeats = std::ranges::any_of(schedule.entries, &ScheduleEntry::repeats);
+  return (repeats ? kRepetitionFeature : 0) | (signature.checks.present() ? kChecksFeature : 0) |
+         (signature.hints_buffer == kNoBuffer ? 0 : kHintsFeature);
 }
 
 Status verify_prompt(const Prompt& prompt, const Signature& signature, const Program& program) {
@@ -391,7 +440,9 @@ Status verify_prompt(const Prompt& prompt, const Signature& signature, const Pro
   return ok();
 }
 
-Status verify_tests(const TestCases& tests, const Signature& signature) {
+Status verify_tests(const TestCases& tests, const Signature& signature, const Program& program) {
+  const std::size_t hints =
+      signature.hints_buffer == kNoBuffer ? 0 : program.buffers()[signature.hints_buffer].elements;
   const std::size_t drawn_values = value_count(signature.draws);
   for (const TestCase& test : tests.cases) {
     if (!is_positive(test.tolerance) || test.calls.empty()) {
@@ -400,6 +451,10 @@ Status verify_tests(const TestCases& tests, const Signature& signature) {
     }
     for (const TestCall& call : test.calls) {
       ACTUON_TRY(check_call(call, tests, signature, drawn_values).within("case %s", test.name));
+      if (!call.hints.empty() && call.hints.size() != hints) {
+        return invalid_bundle("case %s: expected %zu hints or none, got %zu", test.name, hints,
+                              call.hints.size());
+      }
     }
   }
   return ok();

@@ -19,6 +19,9 @@ Status verify_signature(const Signature& signature, const Program& program);
 Status verify_schedule(const Schedule& schedule, const Signature& signature,
                        const Program& program);
 Status verify_prompt(const Prompt& prompt, const Signature& signature, const Program& program);
-Status verify_tests(const TestCases& tests, const Signature& signature);
+/// The bits from `kFirstNamedFeature` on that such a bundle must require.
+std::uint64_t named_features_of(const Signature& signature, const Schedule& schedule);
+
+Status verify_tests(const TestCases& tests, const Signature& signature, const Program& program);
 
 }  // namespace actuon

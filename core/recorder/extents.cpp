@@ -15,13 +15,27 @@ bool is_written_for_prompt(BufferId buffer, const Bundle& bundle) {
   });
 }
 
+/// Then the buffer only passes values between the methods of one chunk.
+bool is_filled_before_read(BufferId buffer, const Bundle& bundle) {
+  std::int64_t unwritten = bundle.program.buffers()[buffer].elements;
+  for (const ScheduleEntry& entry : bundle.schedule.entries) {
+    for (const Step& step : bundle.program.methods()[entry.method].steps) {
+      if (std::ranges::count(step.inputs, buffer, &View::buffer) != 0) {
+        return unwritten <= 0;
+      }
+      unwritten -= step.output.buffer == buffer ? element_count(step.output.shape) : 0;
+    }
+  }
+  return true;
+}
+
 /// A state buffer that a prompt's method also writes is a concatenation, whose other parts each
 /// chunk fills afresh.
 bool leaves_state(const Method& method, const Bundle& bundle) {
   return std::ranges::any_of(method.steps, [&](const Step& step) {
     const BufferId buffer = step.output.buffer;
     return bundle.program.buffers()[buffer].kind == BufferKind::State &&
-           !is_written_for_prompt(buffer, bundle);
+           !is_written_for_prompt(buffer, bundle) && !is_filled_before_read(buffer, bundle);
   });
 }
 

@@ -130,7 +130,7 @@ void Recorder::on_reset(std::uint64_t seed) {
 }
 
 void Recorder::on_chunk_start(const ChunkStart& start) {
-  const auto& [supplied, task, guidance] = start.conditions;
+  const auto& [supplied, task, guidance, hints] = start.conditions;  // Tests are not recorded.
   const StoredChunkStart stored{.seed = start.seed,
                                 .number = start.number,
                                 .guard_tick = guard_.fresh_tick().value_or(0),

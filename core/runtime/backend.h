@@ -119,6 +119,13 @@ class Executor {
   /// Runs a method to its end.
   virtual Status run(MethodId method) = 0;
 
+  /// Runs a method from 1 to `most` times, and says how many. A backend for which a wait is dear
+  /// runs it several times on one.
+  virtual Result<std::uint32_t> run_ahead(MethodId method, std::uint32_t /*most*/) {
+    ACTUON_TRY(run(method));
+    return 1U;
+  }
+
   /// An output buffer in host memory, as the last `run` that wrote to it left it.
   virtual std::span<const std::byte> read(BufferId output) const = 0;
 

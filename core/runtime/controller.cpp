@@ -62,6 +62,7 @@ Status Controller::reset(std::uint64_t seed, std::optional<std::string_view> tas
 Status Controller::set_conditions(const Guidance& guidance) {
   ACTUON_ASSIGN(policy_.conditions().task, task_.text());
   policy_.conditions().guidance = guidance;
+  policy_.conditions().hints = {};  // A self-test leaves its own.
   return ok();
 }
 

@@ -1,6 +1,7 @@
 #include "core/runtime/predictor.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/runtime/task.h"
@@ -57,11 +58,12 @@ Result<std::span<const float>> Predictor::predict(const Conditions& conditions) 
   const Result<bool> new_prompt = prompter_.write(executor_, conditions.task);
   ACTUON_TRY(latch_unless_refused(new_prompt.status()));
   ACTUON_TRY(latch(guide_.write(executor_, conditions.guidance)));
+  ACTUON_TRY(latch(write_hints(conditions.hints)));
   ACTUON_TRY(run_due({.new_chunk = true, .new_prompt = new_prompt.value()}, conditions.supplied));
   state_.advance(executor_);
 
-  const std::span<const std::byte> bytes = executor_.read(bundle_.signature.chunk_buffer);
-  const std::span chunk(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
+  ACTUON_TRY(latch(apply_checks()));
+  const std::span<const float> chunk = floats_in(bundle_.signature.chunk_buffer);
   const std::size_t joints = bundle_.signature.joints.size();
   for (std::size_t index = 0; index < chunk.size(); ++index) {
     if (!std::isfinite(chunk[index])) {
@@ -92,10 +94,49 @@ Status Predictor::run_due(Occasion occasion, std::span<const float> supplied) {
   ACTUON_TRY(latch(state_.write(executor_, supplied)));
   for (const ScheduleEntry& entry : bundle_.schedule.entries) {
     if (is_due(entry.trigger, occasion)) {
-      ACTUON_TRY(latch(executor_.run(entry.method)));
+      ACTUON_TRY(latch(run(entry)));
     }
   }
   return ok();
+}
+
+Status Predictor::write_hints(std::span<const float> hints) {
+  const BufferId buffer = bundle_.signature.hints_buffer;
+  if (buffer == kNoBuffer) {
+    return ok();
+  }
+  static constexpr std::array<std::byte, sizeof(float)> kZero{};
+  const auto count = static_cast<std::size_t>(bundle_.program.buffers()[buffer].elements);
+  const InputRows zeros{.data = kZero.data(), .rows = count, .row_bytes = kZero.size(), .pitch = 0};
+  return executor_.write(buffer, hints.empty() ? zeros : dense_rows(std::as_bytes(hints)));
+}
+
+Status Predictor::run(const ScheduleEntry& entry) {
+  if (!entry.repeats()) {
+    return executor_.run(entry.method);
+  }
+  std::uint32_t left = entry.most_runs;
+  do {
+    ACTUON_ASSIGN(const std::uint32_t runs, executor_.run_ahead(entry.method, left));
+    left -= runs;
+  } while (left > 0 && floats_in(entry.until)[0] == 0);
+  return ok();
+}
+
+Status Predictor::apply_checks() const {
+  const Checks& checks = bundle_.signature.checks;
+  for (std::size_t index = 0; index < checks.reasons.size(); ++index) {
+    if (const float failed = floats_in(checks.buffer)[index]; failed != 0) {
+      return {Code::NonFiniteAction, "%.400s; there is no action until a reset",
+              std::isnan(failed) ? "the model gave NaN" : checks.reasons[index]};
+    }
+  }
+  return ok();
+}
+
+std::span<const float> Predictor::floats_in(BufferId output) const {
+  const std::span<const std::byte> bytes = executor_.read(output);
+  return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
 }
 
 Status Predictor::latch(const Status& status) {

@@ -15,7 +15,8 @@ namespace actuon {
 /// Runs a bundle's schedule on an executor. It belongs to whichever thread calls the backend.
 ///
 /// A refusal (`InvalidArgument`) changes nothing. Any other failure is latched and returned by
-/// every later call: a non-finite action until the next reset, a backend's failure for good.
+/// every later call: a non-finite action or a failed check until the next reset, a backend's
+/// failure for good.
 class Predictor {
  public:
   /// `bundle` and `executor` outlive the result.
@@ -50,6 +51,10 @@ class Predictor {
 
   bool is_due(Trigger trigger, Occasion occasion) const;
   Status run_due(Occasion occasion, std::span<const float> supplied);
+  Status write_hints(std::span<const float> hints);
+  Status run(const ScheduleEntry& entry);
+  Status apply_checks() const;
+  std::span<const float> floats_in(BufferId output) const;
   Status latch(const Status& status);
   Status latch_unless_refused(const Status& status);
 

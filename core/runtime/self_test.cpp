@@ -30,7 +30,8 @@ Result<std::span<const float>> make_call(Policy& policy, const TestCall& call, P
   // PyTorch's answers were for the bundle's settings, whatever the control loop has.
   policy.conditions() = {call.draws,
                          *progress.task,
-                         {call.previous, call.delay, policy.bundle().signature.guidance.defaults}};
+                         {call.previous, call.delay, policy.bundle().signature.guidance.defaults},
+                         call.hints};
   if (call.kind == CallKind::PredictChunk) {
     return policy.predict_chunk();
   }

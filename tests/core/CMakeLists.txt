@@ -1,7 +1,7 @@
 actuon_test(core_test
   SOURCES arena_test.cpp bundle_test.cpp opening_test.cpp planner_test.cpp program_test.cpp
           episode_test.cpp named_joints.c names_test.cpp pixels_test.cpp stepping_test.cpp
-          stored_steps_test.cpp toy_bundle.cpp
+          repetition_test.cpp stored_steps_test.cpp toy_bundle.cpp
   LINKS actuon_bundle_file actuon_reference actuon_test_support)
 
 actuon_test(heap_test

@@ -83,11 +83,11 @@ TEST_CASE("a header that a later or a broken writer made is refused by name") {
     status = ACTUON_UNSUPPORTED;
   }
   SUBCASE("named features") {
-    header.required_features = kKnownFeatures | 1 << 8 | std::uint64_t{1} << 63;
-    header.feature_names.front() = {"int4 weights\x1b[2J"};
+    header.required_features = kKnownFeatures | std::uint64_t{1} << 62 | std::uint64_t{1} << 63;
+    header.feature_names[62 - kFirstNamedFeature] = {"int4 weights\x1b[2J"};
     header.feature_names.back().fill('z');
     cause =
-        "needs feature 8 (int4 weights) and feature 63 (zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz), which "
+        "needs feature 62 (int4 weights) and feature 63 (zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz), which "
         "came after this runtime; update the runtime";
     status = ACTUON_UNSUPPORTED;
   }

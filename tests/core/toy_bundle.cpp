@@ -50,7 +50,7 @@ std::vector<std::byte> ToyBundle::bytes() const {
   const std::array<std::byte, 18> black{};
   const Action state{1, 2};
   const std::vector<std::span<const std::byte>> blobs{black, std::as_bytes(std::span(state))};
-  const TestCall call{CallKind::Step, test_inputs, test_answer, {}, test_task};
+  const TestCall call{CallKind::Step, test_inputs, test_answer, {}, test_task, {}, 0, test_hints};
   const TestCase test{"first tick", 0, 2e-5f, {&call, 1}};
   const MetadataEntry note{"trained on", "nothing"};
 

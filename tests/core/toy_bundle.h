@@ -39,6 +39,7 @@ struct ToyBundle {
   std::vector<std::uint32_t> test_inputs{0, 1};
   std::vector<float> test_answer{1, 2};
   const char* test_task = nullptr;
+  std::vector<float> test_hints;
   bool has_test = true;
   std::vector<std::uint32_t> text;  ///< The words of the text section.
   std::deque<std::vector<View>> operands;

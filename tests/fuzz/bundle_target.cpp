@@ -28,13 +28,16 @@ double work_of(const Bundle& bundle) {
   constexpr double kElementCost = 16;
   double work = 0;
   for (const ScheduleEntry& entry : bundle.schedule.entries) {
+    double run = 0;
     for (const Step& step : bundle.program.methods()[entry.method].steps) {
-      work += static_cast<double>(count_flops(step.op, step.inputs, step.output));
-      work += kElementCost * static_cast<double>(element_count(step.output.shape));
+      run += static_cast<double>(count_flops(step.op, step.inputs, step.output));
+      run += kElementCost * static_cast<double>(element_count(step.output.shape));
       for (const View& input : step.inputs) {
-        work += kElementCost * static_cast<double>(element_count(input.shape));
+        run += kElementCost * static_cast<double>(element_count(input.shape));
       }
     }
+    // An empty run still takes a call.
+    work += (run + kElementCost) * entry.most_runs;
   }
   return work;
 }

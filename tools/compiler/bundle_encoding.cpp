@@ -207,6 +207,10 @@ class Encoder {
                                         defaults.horizon, defaults.max_weight);
   }
 
+  Offset<stored::Checks> encode(const Checks& checks) {
+    return stored::CreateChecks(builder_, checks.buffer, list<flatbuffers::String>(checks.reasons));
+  }
+
   Offset<flatbuffers::String> encode_task(const char* task) {
     return task == nullptr ? 0 : builder_.CreateString(task);
   }
@@ -222,14 +226,16 @@ class Encoder {
     const auto prompt = signature.prompt.present() ? encode(signature.prompt) : 0;
     const auto fixed_task = encode_task(signature.fixed_task);
     const auto guidance = signature.guidance.present() ? encode(signature.guidance) : 0;
+    const auto checks = signature.checks.present() ? encode(signature.checks) : 0;
     return stored::CreateSignature(builder_, policy, robot_type, signature.frame_rate, inputs,
                                    joints, signature.chunk_length, signature.chunk_buffer, metadata,
                                    draws, signature.key_buffer, signature.draws_buffer, carried,
-                                   prompt, fixed_task, guidance);
+                                   prompt, fixed_task, guidance, checks, signature.hints_buffer);
   }
 
   Offset<stored::ScheduleEntry> encode(const ScheduleEntry& entry) {
-    return stored::CreateScheduleEntry(builder_, byte_of(entry.trigger), entry.method);
+    return stored::CreateScheduleEntry(builder_, byte_of(entry.trigger), entry.method, entry.until,
+                                       entry.most_runs);
   }
 
   Offset<stored::Schedule> encode(const Schedule& schedule) {
@@ -252,8 +258,10 @@ class Encoder {
     const auto previous = call.previous.empty()
                               ? 0
                               : builder_.CreateVector(call.previous.data(), call.previous.size());
+    const auto hints =
+        call.hints.empty() ? 0 : builder_.CreateVector(call.hints.data(), call.hints.size());
     return stored::CreateTestCall(builder_, byte_of(call.kind), inputs, expected, draws, task,
-                                  previous, call.delay);
+                                  previous, call.delay, hints);
   }
 
   Offset<stored::TestCase> encode(const TestCase& test) {

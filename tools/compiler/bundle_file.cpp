@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "core/bundle/bundle.h"
+#include "core/bundle/verify.h"
 #include "core/memory/scratch.h"
 #include "tools/compiler/bundle_encoding.h"
 
@@ -50,6 +51,11 @@ class Writer {
 
   Status finish(std::uint64_t required_features) {
     header_.required_features = required_features;
+    for (std::size_t index = 0; index < kFeatureNames.size(); ++index) {
+      if ((required_features >> (kFirstNamedFeature + index) & 1) != 0) {
+        header_.feature_names[index] = kFeatureNames[index];
+      }
+    }
     header_.checksum = checksum_of(header_);
     const bool written = std::fseek(file_, 0, SEEK_SET) == 0 &&
                          std::fwrite(&header_, sizeof(header_), 1, file_) == 1 &&
@@ -137,6 +143,7 @@ std::uint64_t features_required_by(const BundleContents& contents) {
   std::uint64_t features = depends_on_episode(signature) ? kEpisodeFeature : 0;
   features |= signature.prompt.present() || signature.fixed_task != nullptr ? kTaskFeature : 0;
   features |= signature.guidance.present() ? kGuidanceFeature : 0;
+  features |= named_features_of(signature, contents.schedule);
   for (const Input& input : signature.inputs) {
     const bool yuv = input.format == PixelFormat::Yuyv || input.format == PixelFormat::Nv12;
     features |= yuv ? kYuvFeature : 0;

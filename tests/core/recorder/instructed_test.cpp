@@ -113,9 +113,10 @@ TEST_CASE("a replay reads the recorded task and guidance, and refuses what no wr
              "of up to 8 values in all; got 10"));
 }
 
-TEST_CASE("a bundle whose chunks have a state buffer of their own is refused") {
+TEST_CASE("a bundle whose chunks read what the last left in a state buffer is refused") {
   Instructed bundle(/*holds_state=*/true);
   bundle.buffers[Instructed::kRead].kind = BufferKind::State;
+  std::swap(bundle.methods[0][0], bundle.methods[0][1]);
   ToyFirmware firmware(bundle.bytes());
   REQUIRE(firmware.open() == ACTUON_OK);
   std::size_t bytes = 0;

@@ -76,6 +76,14 @@ TEST_CASE("a bundle with a method that a replay would not run is refused") {
   CHECK(toy.record(0, toy.ring.size()) == ACTUON_UNSUPPORTED);
 }
 
+TEST_CASE("a state buffer that each chunk fills before reading it does not hinder a recording") {
+  ToyBundle bundle;
+  bundle.buffers[ToyBundle::kProduct].kind = BufferKind::State;
+  CHECK(Recordable(bundle).measure(1) == ACTUON_OK);
+  bundle.buffers[ToyBundle::kProduct].elements = 9;
+  CHECK(Recordable(bundle).measure(1) == ACTUON_UNSUPPORTED);
+}
+
 TEST_CASE("recording changes no action") {
   Flight recorded(Mode::Queue);
   Flight plain(Mode::Queue);

@@ -60,7 +60,8 @@ Section& section_of(Sections& sections, SectionKind kind) {
 }
 
 Bytes seal(const Sections& sections) {
-  Header header{.magic = kMagic, .format_version = kFormatVersion};
+  Header header{
+      .magic = kMagic, .format_version = kFormatVersion, .required_features = kKnownFeatures};
   Bytes file(sizeof(header));
   std::span<const std::byte> damage;
   for (const Section& section : sections) {

@@ -83,6 +83,18 @@ class Seed {
                                 add_input(DType::F32, {1}).buffer};
   }
 
+  /// A method repeats until the hint is not 0, which also fails the check.
+  void add_repetition() {
+    static constexpr const char* kReasons[] = {"it was hinted"};
+    const View hint = add_input(DType::F32, {1});
+    const View flag = draft.add_tensor(BufferKind::Output, DType::F32, {1});
+    draft.entries.push_back(
+        {Trigger::Chunk, static_cast<MethodId>(draft.methods.size()), flag.buffer, 3});
+    draft.methods.push_back({{Copy{}, {hint}, flag}});
+    draft.signature.checks = {flag.buffer, kReasons};
+    draft.signature.hints_buffer = hint.buffer;
+  }
+
   Sections sections(bool with_tests) {
     draft.signature.inputs = inputs_;
     draft.signature.draws = draws_;
@@ -166,6 +178,7 @@ Sections complete_policy() {
   seed.add_episode();
   seed.add_prompt();
   seed.add_guidance();
+  seed.add_repetition();
   return seed.sections(/*with_tests=*/true);
 }
 
