@@ -10,7 +10,7 @@ actuon_host_library(actuon_compiler
   SOURCES
     builder.cpp builder_layers.cpp compiler.cpp constants.cpp graph.cpp lowering.cpp overflow.cpp
     constant_data.cpp intermediates.cpp lineage.cpp pipeline.cpp side_file.cpp
-    builder_episode.cpp builder_lines.cpp provenance.cpp shapes.cpp views.cpp
+    builder_episode.cpp builder_lines.cpp builder_loop.cpp phases.cpp provenance.cpp shapes.cpp views.cpp
     passes/assign_types.cpp passes/batch_shared_weights.cpp passes/choose_layouts.cpp
     passes/flatten_to_matmul.cpp passes/group_ensembles.cpp passes/side_by_side.cpp
     passes/fold_constants.cpp passes/fold_scale_and_shift.cpp passes/fuse_epilogues.cpp

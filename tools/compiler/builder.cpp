@@ -232,7 +232,8 @@ Result<Value> Builder::select(const Value& condition, const Value& left, const V
 }
 
 Traced Builder::finish(const Value& result, DType product_type) && {
-  graph_.finish(result, product_type, next_carried_);
+  const Value failures = failures_.empty() ? Value{} : graph_.add_concatenation(failures_, 0);
+  graph_.finish(result, product_type, {next_carried_, failures, loop_});
   return {std::move(graph_), std::move(features_), std::move(episode_)};
 }
 

@@ -43,6 +43,8 @@ struct Episode {
   /// The prompt holds the state, so nothing that is computed from it outlasts a chunk.
   bool prompt_changes_every_chunk = false;
   GuidanceInputs guidance;
+  BufferId hints = kNoBuffer;
+  std::vector<std::string> reasons;  ///< Of each check.
 };
 
 /// A finished graph and its inputs, in order.
@@ -99,6 +101,19 @@ class Builder {
   Result<PromptValues> prompt(std::int64_t length, bool every_chunk = false);
   /// What real-time chunking reads.
   Result<GuidanceValues> guidance(std::int64_t chunk_length, std::int64_t joints);
+
+  /// Float32 [count]: a test call's hints, and zeros at any other time.
+  Result<Value> hints(std::int64_t count);
+
+  /// Begins the chunk's one loop, and gives its variables as a run finds them.
+  Result<std::vector<Value>> begin_loop(std::span<const Value> initial);
+  /// Gives the variables as the last run leaves them. That is the first in which the truth value
+  /// `done` is not 0, or number `most_runs`. There may be more, which must keep `done` set, and
+  /// keep each variable that is read after the loop.
+  Result<std::vector<Value>> end_loop(std::span<const Value> next, const Value& done,
+                                      std::uint32_t most_runs);
+  /// Unless the truth value is 0, the runtime gives this reason in place of the chunk.
+  Status fail_if(const Value& failed, std::string reason);
 
   /// Copies the elements that `layout` addresses in `data`. Its strides may be negative.
   Result<Value> constant(const std::byte* data, const View& layout);
@@ -171,6 +186,8 @@ class Builder {
   std::vector<Feature> features_;
   Episode episode_;
   std::vector<Value> next_carried_;
+  std::vector<Value> failures_;
+  LoopValues loop_;
 };
 
 }  // namespace actuon::compiler

@@ -1,4 +1,4 @@
-// What a chunk reads beside the features: draws, carried tensors, the prompt and guidance.
+// What a chunk reads beside the features: draws, carried tensors, the prompt, guidance and hints.
 #include <algorithm>
 #include <utility>
 
@@ -129,6 +129,15 @@ Result<GuidanceValues> Builder::guidance(std::int64_t chunk_length, std::int64_t
   return GuidanceValues{add_episode_input(DType::F32, {chunk_length, joints}, places.previous),
                         add_episode_input(DType::F32, {chunk_length}, places.weights),
                         add_episode_input(DType::F32, {1}, places.max_weight)};
+}
+
+Result<Value> Builder::hints(std::int64_t count) {
+  ACTUON_TRY(check_source("hints"));
+  if (episode_.hints != kNoBuffer) {
+    return invalid_argument("hints: expected one call, got a second");
+  }
+  ACTUON_TRY(check_shape({count}).within("hints"));
+  return add_episode_input(DType::F32, {count}, episode_.hints);
 }
 
 }  // namespace actuon::compiler

@@ -6,6 +6,7 @@
 #include "core/bundle/names.h"
 #include "tools/compiler/bundle_file.h"
 #include "tools/compiler/constant_weights.h"
+#include "tools/compiler/phases.h"
 
 namespace actuon::compiler {
 namespace {
@@ -48,9 +49,11 @@ Result<Compiled> compile(Traced traced, std::span<const Pass> passes) {
     return invalid_argument("chunk: expected float32 [chunk length, joints], got %s %s",
                             name_of(output.type), text_of(output.shape).c_str());
   }
+  ACTUON_TRY(check_phases(graph));
   for (const Pass& pass : passes) {
     ACTUON_TRY(pass.run(graph));
   }
+  ACTUON_TRY(check_phases(graph).within("after the passes"));
   Compiled compiled{lower(graph, lasting_inputs(traced)), std::move(traced.features),
                     std::move(traced.episode)};
   const std::vector<Step> steps = compiled.program.method_steps();
@@ -95,15 +98,19 @@ Status write_compiled(const Compiled& compiled, Signature signature, Schedule sc
   signature.prompt = episode.prompt;
   signature.guidance = {episode.guidance.previous, episode.guidance.weights,
                         episode.guidance.max_weight, signature.guidance.defaults};
+  std::vector<const char*> reasons;
+  reasons.reserve(episode.reasons.size());
+  for (const std::string& reason : episode.reasons) {
+    reasons.push_back(reason.c_str());
+  }
+  signature.checks = {program.failures, reasons};
+  signature.hints_buffer = episode.hints;
   signature.chunk_length = static_cast<std::uint32_t>(chunk[0]);
   signature.chunk_buffer = program.output.buffer;
 
   const std::vector<Step> steps = program.method_steps();
   const std::vector<Method> methods = program.methods(steps);
-  std::vector<ScheduleEntry> entries;
-  for (MethodId method = 0; method < methods.size(); ++method) {
-    entries.push_back({method + 1 == methods.size() ? Trigger::Chunk : Trigger::Prompt, method});
-  }
+  const std::vector<ScheduleEntry> entries = program.entries();
   schedule.entries = entries;
 
   const Bytes provenance =

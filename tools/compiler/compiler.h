@@ -13,7 +13,8 @@
 namespace actuon::compiler {
 
 /// A verified program whose method "chunk" writes the whole action chunk. A method "prompt" comes
-/// before it if some steps need run only when the task changes.
+/// before it if some steps need run only when the task changes. With a loop, "chunk" runs before
+/// it, "loop" is one run, and "finish" writes the chunk.
 struct Compiled {
   Lowered program;
   std::vector<Feature> features;  ///< Feature `i` is in buffer `i`.

@@ -100,6 +100,10 @@ View Graph::add_input(DType type, const Dims& shape) {
   return value;
 }
 
+View Graph::add_variable(DType type, const Dims& shape) {
+  return add({.kind = NodeKind::Input, .type = type, .shape = shape});
+}
+
 View Graph::add_constant(DType type, const Dims& shape, Bytes data) {
   return add_constant(shape, stored_data(type, std::move(data)));
 }
@@ -130,19 +134,49 @@ void Graph::add_tap(const Tap& tap) {
   nodes_[tap.value.buffer].taps.push_back({tap.number, canonical(tap.value)});
 }
 
-void Graph::finish(const View& result, DType product_type, std::span<const View> carried) {
+void Graph::finish(const View& result, DType product_type, const SideResults& side) {
   product_type_ = product_type;
-  for (const View& value : carried) {
-    add_output(value);
+  if (const LoopValues& values = side.loop; values.done.present()) {
+    Loop loop{.most_runs = values.most_runs};
+    for (std::size_t index = 0; index < values.initial.size(); ++index) {
+      loop.variables.push_back({add_output(values.initial[index]), values.current[index].buffer,
+                                add_output(values.next[index]), values.last[index].buffer});
+    }
+    loop.done = add_output(values.done);
+    loop_ = std::move(loop);
   }
+  for (const View& value : side.carried) {
+    carried_.push_back(add_output(value));
+  }
+  failures_ = side.failures.present() ? add_output(side.failures) : kNoBuffer;
   add_output(result);
 }
 
-void Graph::add_output(const View& value) {
+NodeId Graph::add_output(const View& value) {
   order_.clear();
   outputs_.push_back(static_cast<NodeId>(nodes_.size()));
   add({NodeKind::Output, value.type, value.shape, {value}});
   nodes_.back().origin = is_constant(value) ? current_origin() : producer(value).origin;
+  return outputs_.back();
+}
+
+void Graph::retype_variable(const char* pass, std::size_t index, DType type) {
+  const Loop::Variable& variable = loop_->variables[index];
+  for (const NodeId id : {variable.initial, variable.current, variable.next}) {
+    nodes_[id].type = nodes_[id].storage.type = type;
+    nodes_[id].origin.add(turn_of(pass));
+    nodes_[id].taps.clear();
+  }
+  for (const Use& use : nodes_[variable.current].uses) {
+    nodes_[use.node].inputs[use.slot].type = type;
+  }
+}
+
+void Graph::convert_output(NodeId output, const View& value) {
+  order_.clear();
+  remove_use({output, 0});
+  nodes_[output].inputs[0] = value;
+  add_use({output, 0});
 }
 
 void Graph::rewrite(const char* pass, std::span<const Replacement> replacements) {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -78,6 +79,35 @@ struct Replacement {
   View value;
 };
 
+/// Steps that run again and again, until `done` is not 0. To the passes, its variables are so many
+/// inputs and outputs; each has one buffer in the program.
+struct Loop {
+  struct Variable {
+    NodeId initial = kNoBuffer;  ///< An output: what the first run finds.
+    NodeId current = kNoBuffer;  ///< An input: what a run finds.
+    NodeId next = kNoBuffer;     ///< An output: what a run leaves.
+    NodeId last = kNoBuffer;     ///< An input: what the last run left.
+  };
+  std::vector<Variable> variables;
+  NodeId done = kNoBuffer;  ///< An output.
+  std::uint32_t most_runs = 1;
+};
+
+/// The same as values, with an entry in each list for each variable. There is no loop without
+/// `done`.
+struct LoopValues {
+  std::vector<View> initial, current, next, last;
+  View done;
+  std::uint32_t most_runs = 1;
+};
+
+/// What a chunk gives beside its result.
+struct SideResults {
+  std::span<const View> carried;  ///< What it leaves for the next chunk.
+  View failures;                  ///< The values of the checks, if there are any.
+  LoopValues loop;
+};
+
 class Graph {
  public:
   /// Nodes added from now on come from `source`, until `finish`. Needed before the first node.
@@ -88,6 +118,8 @@ class Graph {
 
   // Each gives the whole of the new node's result. References to nodes stay valid.
   View add_input(DType type, const Dims& shape);
+  /// An input that a loop's variable supplies, and the host does not.
+  View add_variable(DType type, const Dims& shape);
   View add_constant(DType type, const Dims& shape, Bytes data);
   View add_constant(const Dims& shape, SharedData data);
   Result<View> add_step(const Operator& op, std::vector<View> inputs);
@@ -97,8 +129,8 @@ class Graph {
   /// A pass that computes the value no more, or only a part of it, loses the tap.
   void add_tap(const Tap& tap);
 
-  /// Names the method's result, and what it leaves for its next run. Passes run after this.
-  void finish(const View& result, DType product_type, std::span<const View> carried = {});
+  /// Names the results. Passes run after this.
+  void finish(const View& result, DType product_type, const SideResults& side = {});
 
   /// The only way to replace or remove a node.
   ///
@@ -112,6 +144,12 @@ class Graph {
   /// Keeps the result of `node` in `storage`, a part of `owner`'s, so that `owner` need not copy
   /// it. The node takes on the owner's sources. No rewrite may follow.
   void place(const char* pass, NodeId node, NodeId owner, const View& storage);
+
+  /// Changes how a variable is stored, whose last value nothing reads. The caller then retypes the
+  /// steps that read it, and gives its outputs operands of that type.
+  void retype_variable(const char* pass, std::size_t index, DType type);
+  /// `value` holds the same as the output's operand, in the output's type.
+  void convert_output(NodeId output, const View& value);
 
   /// A buffer to place nodes in, which is no result itself.
   NodeId add_shared_buffer(DType type, const Dims& shape);
@@ -135,15 +173,20 @@ class Graph {
   std::vector<NodeId> order() const;
   /// In the order of their adding, removed ones included.
   const std::vector<NodeId>& inputs() const { return inputs_; }
-  /// Those of the carried values in order, and then that of the result.
+  /// All of them. That of the result is last.
   const std::vector<NodeId>& outputs() const { return outputs_; }
+  /// The outputs of the carried values, in order.
+  const std::vector<NodeId>& carried() const { return carried_; }
+  /// The output of the checks, or `kNoBuffer`.
+  NodeId failures() const { return failures_; }
+  const std::optional<Loop>& loop() const { return loop_; }
   const std::vector<Source>& sources() const { return sources_; }
 
  private:
   Lineage current_origin() const;
   Turn turn_of(const char* pass);
   View add(Node node);
-  void add_output(const View& value);
+  NodeId add_output(const View& value);
   void add_use(const Use& use);
   void remove_use(const Use& use);
   std::vector<NodeId> redirect_uses(const Replacement& replacement);
@@ -155,6 +198,9 @@ class Graph {
   std::deque<Node> nodes_;
   std::vector<NodeId> inputs_;
   std::vector<NodeId> outputs_;
+  std::vector<NodeId> carried_;
+  NodeId failures_ = kNoBuffer;
+  std::optional<Loop> loop_;
   mutable std::vector<NodeId> order_;  ///< Empty if the graph has changed since it was asked for.
   DType product_type_ = DType::F32;
   WeightFormat weight_format_ = WeightFormat::Float;

@@ -1,8 +1,11 @@
 #include "tools/compiler/lowering.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <utility>
 
+#include "tools/compiler/phases.h"
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
@@ -10,6 +13,8 @@ namespace {
 
 constexpr const char* kPromptMethod = "prompt";
 constexpr const char* kChunkMethod = "chunk";
+constexpr const char* kLoopMethod = "loop";
+constexpr const char* kFinishMethod = "finish";
 
 BufferKind buffer_kind(NodeKind kind) {
   if (kind == NodeKind::Constant) {
@@ -21,7 +26,10 @@ BufferKind buffer_kind(NodeKind kind) {
 class Lowering {
  public:
   Lowering(const Graph& graph, std::span<const NodeId> prompt)
-      : graph_(graph), buffers_(graph.size(), kNoBuffer), lasting_(graph.size()) {
+      : graph_(graph),
+        buffers_(graph.size(), kNoBuffer),
+        lasting_(graph.size()),
+        phases_(phases_of(graph)) {
     for (const NodeId input : prompt) {
       lasting_[input] = true;
     }
@@ -35,23 +43,30 @@ class Lowering {
       buffers_[input] =
           lowered_.add_buffer(BufferKind::Input, graph_[input].type, graph_[input].shape);
     }
+    add_variables();
     const std::vector<NodeId> order = graph_.order();
     for (const NodeId id : order) {
       const Node& node = graph_[id];
       if (!node.inputs.empty()) {
         lasting_[id] = lasts(node.inputs, node.storage);
       }
-      if (node.only_copies()) {
+      if (const auto variable = variable_after_.find(id); variable != variable_after_.end()) {
+        leave_for_next_run(node, variable->second);
+      } else if (node.only_copies()) {
         emit_copies(node);
       } else if (node.kind == NodeKind::Step) {
         emit(node, node.op, node.inputs, node.storage);
       }
     }
     lowered_.output = in_program(graph_[order.back()].storage);
-    for (const NodeId output : std::span(graph_.outputs()).first(graph_.outputs().size() - 1)) {
+    for (const NodeId output : graph_.carried()) {
       lowered_.carried.push_back(in_program(graph_[output].storage).buffer);
     }
-    put_prompt_first();
+    if (graph_.failures() != kNoBuffer) {
+      lowered_.failures = in_program(graph_[graph_.failures()].storage).buffer;
+    }
+    end_loop();
+    join_methods();
     settle_sources();
     return std::move(lowered_);
   }
@@ -63,6 +78,52 @@ class Lowering {
     std::vector<Tap> taps;
   };
   using Emitted = std::vector<EmittedStep>;
+
+  void add_variables() {
+    if (!graph_.loop()) {
+      return;
+    }
+    for (const Loop::Variable& variable : graph_.loop()->variables) {
+      const Node& node = graph_[variable.next];
+      buffers_[variable.initial] = buffers_[variable.current] = buffers_[variable.last] =
+          lowered_.add_buffer(BufferKind::State, node.type, node.shape);
+      variable_after_[variable.next] = variable.initial;
+    }
+  }
+
+  /// A variable changes only once every step of the run has read it, in another's next value too.
+  void leave_for_next_run(const Node& next, NodeId variable) {
+    View value = stored(next.inputs[0]);
+    if (graph_.producer(value).kind == NodeKind::Input) {
+      emit_copies(next);
+      value = next.storage;
+    }
+    const LoweredStep copy{Copy{}, {in_program(value)}, in_program(graph_[variable].storage)};
+    updates_.push_back({copy, origin_of(next, next.inputs)});
+  }
+
+  void end_loop() {
+    if (const std::optional<Loop>& loop = graph_.loop()) {
+      Emitted& run = by_phase_[static_cast<std::size_t>(Phase::During)];
+      run.insert(run.end(), updates_.begin(), updates_.end());
+      const std::size_t first = prompt_.size() + by_phase_.front().size();
+      lowered_.loop = {first, first + run.size(), in_program(graph_[loop->done].storage).buffer,
+                       loop->most_runs};
+    }
+  }
+
+  /// A copy into an output waits until that output is due.
+  Emitted& method_for(std::span<const View> inputs, const View& output) {
+    if (lasts(inputs, output)) {
+      return prompt_;
+    }
+    const bool is_output = graph_.producer(output).kind == NodeKind::Output;
+    Phase phase = is_output ? phases_[output.buffer] : Phase::Before;
+    for (const View& input : inputs) {
+      phase = input.present() ? std::max(phase, phases_[input.buffer]) : phase;
+    }
+    return by_phase_[static_cast<std::size_t>(phase)];
+  }
 
   /// Where an operand's elements are kept. Placing a node checks that this exists for each use.
   View stored(const View& operand) const {
@@ -83,7 +144,9 @@ class Lowering {
     const Node& node = graph_.producer(view);
     BufferId& buffer = buffers_[view.buffer];
     if (buffer == kNoBuffer) {
-      buffer = lowered_.add_buffer(buffer_kind(node.kind), node.type, node.shape, node.data);
+      const BufferKind kind =
+          variable_after_.contains(view.buffer) ? BufferKind::Activation : buffer_kind(node.kind);
+      buffer = lowered_.add_buffer(kind, node.type, node.shape, node.data);
     }
     view.buffer = buffer;
     return view;
@@ -105,8 +168,7 @@ class Lowering {
       step.inputs.push_back(input.present() ? in_program(stored(input)) : View{});
     }
     step.output = in_program(output);
-    (lasts(inputs, output) ? prompt_ : chunk_)
-        .push_back({std::move(step), origin_of(node, inputs), taps_of(node)});
+    method_for(inputs, output).push_back({std::move(step), origin_of(node, inputs), taps_of(node)});
   }
 
   /// A concatenation has none, as no one step computes it.
@@ -121,24 +183,28 @@ class Lowering {
     return taps;
   }
 
-  /// A buffer that both methods touch becomes state. That may be a concatenation, of which each
+  /// An activation that two methods touch becomes state. That may be a concatenation, of which each
   /// writes its own parts.
-  void put_prompt_first() {
-    std::vector<bool> from_prompt(lowered_.buffers.size());
-    for (const auto& [step, origin, taps] : prompt_) {
-      from_prompt[step.output.buffer] = true;
-    }
-    const auto share = [&](const View& view) {
-      if (view.present() && from_prompt[view.buffer]) {
-        lowered_.buffers[view.buffer].kind = BufferKind::State;
+  void join_methods() {
+    const std::array methods{&prompt_, &by_phase_[0], &by_phase_[1], &by_phase_[2]};
+    std::vector<const Emitted*> users(lowered_.buffers.size());
+    for (const Emitted* method : methods) {
+      const auto touch = [&](const View& view) {
+        if (!view.present() || lowered_.buffers[view.buffer].kind != BufferKind::Activation) {
+          return;
+        }
+        if (const Emitted* other = std::exchange(users[view.buffer], method);
+            other != nullptr && other != method) {
+          lowered_.buffers[view.buffer].kind = BufferKind::State;
+        }
+      };
+      for (const auto& [step, origin, taps] : *method) {
+        std::for_each(step.inputs.begin(), step.inputs.end(), touch);
+        touch(step.output);
       }
-    };
-    for (const auto& [step, origin, taps] : chunk_) {
-      std::for_each(step.inputs.begin(), step.inputs.end(), share);
-      share(step.output);
     }
     lowered_.prompt_steps = prompt_.size();
-    for (Emitted* method : {&prompt_, &chunk_}) {
+    for (Emitted* method : methods) {
       for (auto& [step, origin, taps] : *method) {
         for (const Tap& tap : taps) {
           lowered_.taps.push_back({tap, lowered_.steps.size()});
@@ -180,8 +246,11 @@ class Lowering {
   const Graph& graph_;
   std::vector<BufferId> buffers_;  ///< By node.
   std::vector<bool> lasting_;  ///< By node: whether it is whole once the prompt's method has run.
+  std::vector<Phase> phases_;
+  std::map<NodeId, NodeId> variable_after_;  ///< From a variable's `next` to its `initial`.
   Emitted prompt_;
-  Emitted chunk_;
+  std::array<Emitted, kPhaseCount> by_phase_;
+  Emitted updates_;  ///< The copies that end a run of the loop.
   Lowered lowered_;
 };
 
@@ -203,14 +272,39 @@ std::vector<Step> Lowered::method_steps() const {
 }
 
 std::vector<Method> Lowered::methods(std::span<const Step> all) const {
-  const Method chunk{kChunkMethod, all.subspan(prompt_steps)};
-  if (prompt_steps == 0) {
-    return {chunk};
+  std::vector<Method> methods;
+  if (prompt_steps != 0) {
+    methods.push_back({kPromptMethod, all.first(prompt_steps)});
   }
-  return {{kPromptMethod, all.first(prompt_steps)}, chunk};
+  methods.push_back(
+      {kChunkMethod, all.first(loop ? loop->first : all.size()).subspan(prompt_steps)});
+  if (loop) {
+    methods.push_back({kLoopMethod, all.first(loop->end).subspan(loop->first)});
+    methods.push_back({kFinishMethod, all.subspan(loop->end)});
+  }
+  return methods;
+}
+
+std::vector<ScheduleEntry> Lowered::entries() const {
+  std::vector<ScheduleEntry> entries;
+  const auto add = [&](Trigger trigger, BufferId until = kNoBuffer, std::uint32_t most_runs = 1) {
+    entries.push_back({trigger, static_cast<MethodId>(entries.size()), until, most_runs});
+  };
+  if (prompt_steps != 0) {
+    add(Trigger::Prompt);
+  }
+  add(Trigger::Chunk);
+  if (loop) {
+    add(Trigger::Chunk, loop->done, loop->most_runs);
+    add(Trigger::Chunk);
+  }
+  return entries;
 }
 
 const char* Lowered::method_of(std::size_t step) const {
+  if (loop && step >= loop->first) {
+    return step < loop->end ? kLoopMethod : kFinishMethod;
+  }
   return step < prompt_steps ? kPromptMethod : kChunkMethod;
 }
 

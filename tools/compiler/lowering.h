@@ -1,9 +1,10 @@
 // From a graph to the buffers and steps of core's Program.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "core/program/program.h"
+#include "core/bundle/contents.h"
 #include "tools/compiler/graph.h"
 
 namespace actuon::compiler {
@@ -19,13 +20,23 @@ struct LoweredTap : Tap {
   std::size_t step = 0;
 };
 
+/// The steps from `first` up to `end` repeat.
+struct LoweredLoop {
+  std::size_t first = 0;
+  std::size_t end = 0;
+  BufferId done = kNoBuffer;
+  std::uint32_t most_runs = 1;
+};
+
 /// A program. It owns everything, and outlives its graph.
 struct Lowered {
   std::vector<Buffer> buffers;        ///< The graph's inputs come first, in order.
   std::vector<SharedData> constants;  ///< By buffer; null for other kinds.
-  /// Those of the prompt's method and then those of the chunk's, which is an order that runs.
+  /// Method by method, which is an order that runs.
   std::vector<LoweredStep> steps;
   std::size_t prompt_steps = 0;
+  std::optional<LoweredLoop> loop;
+  BufferId failures = kNoBuffer;  ///< The output buffer of the checks.
   View output;                    ///< All of the result's output buffer.
   std::vector<BufferId> carried;  ///< The output buffer of each carried value.
   Provenance provenance;
@@ -36,8 +47,10 @@ struct Lowered {
 
   /// The steps as core takes them. They refer to this object.
   std::vector<Step> method_steps() const;
-  /// Divides `method_steps()`. The chunk's method is last, after the prompt's if that has a step.
+  /// Divides `method_steps()`. The prompt's method, if it has a step, is first.
   std::vector<Method> methods(std::span<const Step> all) const;
+  /// When each of those runs.
+  std::vector<ScheduleEntry> entries() const;
   const char* method_of(std::size_t step) const;
 };
 

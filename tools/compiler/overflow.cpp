@@ -63,11 +63,11 @@ std::vector<bool> rewritten_buffers(const Lowered& program) {
   return rewritten;
 }
 
-/// A program of one method after whose run every rounded result can be read.
+/// A program after each of whose methods every rounded result can be read.
 struct Exposed {
   Lowered program;
-  /// Where each rounded result is, and the number of its step in the original program.
-  std::vector<std::pair<View, std::size_t>> results;
+  /// By method: where each rounded result is, and the number of its step in the original program.
+  std::vector<std::vector<std::pair<View, std::size_t>>> results{1};
 };
 
 Exposed expose(const Lowered& original) {
@@ -84,6 +84,14 @@ Exposed expose(const Lowered& original) {
   program.steps.clear();
   program.prompt_steps = 0;
   for (std::size_t index = 0; index < original.steps.size(); ++index) {
+    if (original.loop && index == original.loop->first) {
+      program.loop->first = program.steps.size();
+      exposed.results.emplace_back();
+    }
+    if (original.loop && index == original.loop->end) {
+      program.loop->end = program.steps.size();
+      exposed.results.emplace_back();
+    }
     const LoweredStep& step = original.steps[index];
     program.steps.push_back(step);
     if (!rounds_to_float16(step)) {
@@ -95,9 +103,25 @@ Exposed expose(const Lowered& original) {
       result = dense_view(kept, result.type, result.shape);
       program.steps.push_back({Copy{}, {step.output}, result});
     }
-    exposed.results.emplace_back(result, index);
+    exposed.results.back().emplace_back(result, index);
   }
   return exposed;
+}
+
+Status check_run(const Exposed& exposed, MethodId method, Executor& executor) {
+  ACTUON_TRY(executor.run(method));
+  for (const auto& [result, index] : exposed.results[method]) {
+    if (!is_finite(result, executor)) {
+      const Provenance& provenance = exposed.program.provenance;
+      return {Code::CheckFailed, "an activation %s. It is in %s", kExpectation,
+              modules_of(provenance.steps[index], provenance.sources).c_str()};
+    }
+  }
+  return ok();
+}
+
+bool is_set(BufferId flag, const Executor& executor) {
+  return *reinterpret_cast<const float*>(executor.read(flag).data()) != 0;
 }
 
 Status check_observation(const Exposed& exposed, const Observation& observation,
@@ -118,13 +142,11 @@ Status check_observation(const Exposed& exposed, const Observation& observation,
     }
     ACTUON_TRY(executor.write(input, {observation[input].data(), 1, bytes, bytes}));
   }
-  ACTUON_TRY(executor.run(0));
-  for (const auto& [result, index] : exposed.results) {
-    if (!is_finite(result, executor)) {
-      const Provenance& provenance = program.provenance;
-      return {Code::CheckFailed, "an activation %s. It is in %s", kExpectation,
-              modules_of(provenance.steps[index], provenance.sources).c_str()};
-    }
+  for (const ScheduleEntry& entry : program.entries()) {
+    std::uint32_t runs = 0;
+    do {
+      ACTUON_TRY(check_run(exposed, entry.method, executor));
+    } while (++runs < entry.most_runs && !is_set(entry.until, executor));
   }
   return ok();
 }

@@ -50,6 +50,30 @@ std::vector<bool> wanted_narrow(const Graph& graph, const std::vector<bool>& exa
   return wanted;
 }
 
+/// Whether the node's values only ever move: into products, or into the output `next`.
+bool only_feeds_factors(const Graph& graph, NodeId id, NodeId next) {
+  return std::ranges::all_of(graph[id].uses, [&](const Use& use) {
+    const Node& user = graph[use.node];
+    if (user.kind == NodeKind::Output) {
+      return use.node == next;
+    }
+    const Role role = role_of(user, use.slot);
+    return role == Role::Factor ||
+           (role == Role::Carried && only_feeds_factors(graph, use.node, next));
+  });
+}
+
+/// A cache of keys or values loses nothing in the type of the products that read it.
+void narrow_variables(Graph& graph) {
+  for (std::size_t index = 0; graph.loop() && index < graph.loop()->variables.size(); ++index) {
+    const Loop::Variable& variable = graph.loop()->variables[index];
+    if (graph[variable.next].type == DType::F32 && graph[variable.last].uses.empty() &&
+        only_feeds_factors(graph, variable.current, variable.next)) {
+      graph.retype_variable("assign_types", index, graph.product_type());
+    }
+  }
+}
+
 Operator with_result(Operator op, DType type) {
   if (Epilogue* epilogue = epilogue_of(op)) {
     epilogue->result = type;
@@ -75,6 +99,9 @@ class Assignment {
       const bool computes = node.kind == NodeKind::Step || node.kind == NodeKind::Concatenate;
       if (computes && node.type == DType::F32) {
         ACTUON_TRY(retype(id));
+      } else if (node.kind == NodeKind::Output && node.inputs[0].type != node.type) {
+        ACTUON_ASSIGN(const View value, converted(node.inputs[0], node.type, node));
+        graph_.convert_output(id, value);
       }
     }
     return ok();
@@ -101,8 +128,9 @@ class Assignment {
       ACTUON_ASSIGN(result, graph_.add_step(with_result(node.op, type), std::move(inputs)));
     }
     // The output is no step that could be given a converted operand.
-    if (std::any_of(node.uses.begin(), node.uses.end(),
-                    [&](const Use& use) { return graph_[use.node].kind == NodeKind::Output; })) {
+    if (std::ranges::any_of(node.uses, [&](const Use& use) {
+          return graph_[use.node].kind == NodeKind::Output && graph_[use.node].type == DType::F32;
+        })) {
       ACTUON_ASSIGN(result, converted(result, DType::F32, node));
     }
     graph_.rewrite("assign_types", id, result);
@@ -192,7 +220,11 @@ class Assignment {
 }  // namespace
 
 Status assign_types(Graph& graph) {
-  return graph.product_type() == DType::F32 ? ok() : Assignment(graph).run();
+  if (graph.product_type() == DType::F32) {
+    return ok();
+  }
+  narrow_variables(graph);
+  return Assignment(graph).run();
 }
 
 }  // namespace actuon::compiler

@@ -5,6 +5,7 @@
 #include "tools/compiler/constants.h"
 #include "tools/compiler/passes/passes.h"
 #include "tools/compiler/passes/patterns.h"
+#include "tools/compiler/phases.h"
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
@@ -44,12 +45,14 @@ std::vector<Group> steps_by_level(const Graph& graph,
                                   Levels (*find_levels)(const Graph&, std::span<const NodeId>)) {
   const std::vector<NodeId> order = graph.order();
   const Levels levels = find_levels(graph, order);
+  const std::vector<Phase> phases = phases_of(graph);
   std::vector<Group> steps;
   for (const NodeId id : order) {
     const Node& node = graph[id];
     if (node.kind == NodeKind::Step && node.shape.rank > 0) {
-      steps.resize(std::max(steps.size(), levels[id] + 1));
-      steps[levels[id]].push_back(id);
+      const std::size_t level = levels[id] * kPhaseCount + static_cast<std::size_t>(phases[id]);
+      steps.resize(std::max(steps.size(), level + 1));
+      steps[level].push_back(id);
     }
   }
   std::erase_if(steps, [](const Group& level) { return level.size() < 2; });

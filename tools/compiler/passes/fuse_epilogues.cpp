@@ -51,12 +51,13 @@ Activation activation_of(Opcode opcode) {
 
 /// Puts the operation in the first stage after all those in use, if one can hold it. `other` has
 /// the step's own shape.
-bool append(Opcode opcode, const View& other, Epilogue& epilogue, std::span<View> inputs) {
+bool append(Opcode opcode, const View& other, bool may_be_bias, Epilogue& epilogue,
+            std::span<View> inputs) {
   const Stage stage = last_stage(epilogue, inputs);
   const Activation activation = activation_of(opcode);
   if (activation != Activation::None && stage < Stage::Last) {
     (stage < Stage::First ? epilogue.first : epilogue.last) = activation;
-  } else if (opcode == Opcode::Add && stage < Stage::Bias && per_channel(other)) {
+  } else if (opcode == Opcode::Add && stage < Stage::Bias && may_be_bias && per_channel(other)) {
     inputs[Epilogue::kBias] = *per_channel(other);
   } else if (opcode == Opcode::Multiply && stage == Stage::None &&
              !inputs[Norm::kScale].present() && per_channel(other)) {
@@ -85,7 +86,13 @@ Status fuse(Graph& graph, NodeId id) {
     const std::optional<View> other =
         operation->other.present() ? aligned(operation->other, operation->operand, layer.shape)
                                    : View{};
-    if (epilogue != nullptr && other && append(operation->opcode, *other, *epilogue, inputs)) {
+    if (epilogue == nullptr || !other) {
+      continue;
+    }
+    // A decoder's stream has one row. As a bias it would be exact, and its vocabulary float32.
+    const bool may_be_bias = !graph.loop() || graph.is_constant(operation->other) ||
+                             element_count(layer.shape) > layer.shape[layer.shape.rank - 1];
+    if (append(operation->opcode, *other, may_be_bias, *epilogue, inputs)) {
       ACTUON_ASSIGN(const View result, graph.add_step(op, std::move(inputs)));
       graph.rewrite("fuse_epilogues", id, in_buffer(operation->operand, result.buffer));
       break;

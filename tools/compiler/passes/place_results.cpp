@@ -2,6 +2,7 @@
 
 #include "tools/compiler/passes/passes.h"
 #include "tools/compiler/passes/patterns.h"
+#include "tools/compiler/phases.h"
 #include "tools/compiler/views.h"
 
 namespace actuon::compiler {
@@ -46,6 +47,7 @@ std::optional<View> storage_for(const Graph& graph, const Use& part, const View&
 Status place_results(Graph& graph) {
   // Backwards, so that a node's own place is settled before its parts are put in it.
   const std::vector<NodeId> order = graph.order();
+  const std::vector<Phase> phases = phases_of(graph);
   for (auto owner = order.rbegin(); owner != order.rend(); ++owner) {
     const Node& node = graph[*owner];
     if (!node.only_copies()) {
@@ -53,6 +55,10 @@ Status place_results(Graph& graph) {
     }
     const std::vector<View> destinations = node.destinations();
     for (std::size_t slot = 0; slot < destinations.size(); ++slot) {
+      // So a state buffer is whole before anything reads it, which a recording relies on.
+      if (phases[node.inputs[slot].buffer] != phases[*owner]) {
+        continue;
+      }
       if (const auto storage = storage_for(graph, {*owner, slot}, destinations[slot])) {
         graph.place("place_results", node.inputs[slot].buffer, *owner, *storage);
       }

@@ -25,6 +25,9 @@ bool magnifies_rounding(const Node& node) {
 }  // namespace
 
 Role role_of(const Node& node, std::size_t slot) {
+  if (node.kind == NodeKind::Output && size_of(node.type) == 2) {
+    return Role::Factor;  // Of a later run of the loop.
+  }
   if (node.kind == NodeKind::Output || node.as<Softmax>() != nullptr ||
       node.as<Random>() != nullptr || magnifies_rounding(node)) {
     return Role::Exact;

@@ -173,6 +173,10 @@ bool suits_readers(const Graph& graph, const Layout& layout) {
 }  // namespace
 
 Status share_prefixes(Graph& graph) {
+  // The turns follow the graph's order, which a loop's methods do not keep.
+  if (graph.loop()) {
+    return ok();
+  }
   const std::vector<NodeId> order = graph.order();
   std::vector<std::size_t> positions(graph.size());
   for (std::size_t position = 0; position < order.size(); ++position) {

@@ -81,6 +81,21 @@ class Builder:
     def carry(self, name: str, value: Value) -> None:
         """Leaves a value in that tensor for the next chunk."""
 
+    def hints(self, count: int) -> Value:
+        """Once: float32 [count], which holds a test call's hints, and zeros at any other time."""
+
+    def begin_loop(self, initial: Sequence[Value]) -> list[Value]:
+        """Begins the chunk's one loop, and gives its variables as a run finds them."""
+
+    def end_loop(self, following: Sequence[Value], done: Value, most_runs: int) -> list[Value]:
+        """The variables after the first run in which `done` is not 0, or after `most_runs`.
+
+        There may be more runs, which must keep `done` set, and keep each variable read afterwards.
+        """
+
+    def fail_if(self, failed: Value, reason: str) -> None:
+        """Unless the one truth value is 0, the runtime gives this reason in place of the chunk."""
+
     def prompt(self, length: int, *, every_chunk: bool = False) -> tuple[Value, Value]:
         """Once, after the inputs: int32 tokens [length], and a float32 mask that is 0 on padding.
 
@@ -250,7 +265,7 @@ class Recorded:
 
 class Step:
     operator: str
-    method: Literal["prompt", "chunk"]
+    method: Literal["prompt", "chunk", "loop", "finish"]
     """The steps of "prompt" come first, and run only when the task changes."""
     input_shapes: list[tuple[int, ...] | None]
     input_layouts: list[tuple[str, int, tuple[int, ...]] | None]
@@ -284,6 +299,7 @@ class TestCall:
         task: str | None = None,
         previous: Sequence[float] = (),
         delay: int = 0,
+        hints: Sequence[float] = (),
     ) -> None:
         """`inputs` has an index of the blobs for each input, and `draws` every drawn value.
 

@@ -137,6 +137,25 @@ class Session {
   std::uint64_t number_ = ++count_;
 };
 
+std::vector<Value> take_all(Session& session, const std::vector<Tensor>& tensors) {
+  std::vector<Value> values;
+  values.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    values.push_back(session.take(tensor));
+  }
+  return values;
+}
+
+std::vector<Tensor> give_all(Session& session, const Result<std::vector<Value>>& values) {
+  check(values.status());
+  std::vector<Tensor> tensors;
+  tensors.reserve(values.value().size());
+  for (const Value& value : values.value()) {
+    tensors.push_back(session.give(value));
+  }
+  return tensors;
+}
+
 void bind_tensors(nb::class_<Session>& builder) {
   builder.def(
       "input",
@@ -189,14 +208,35 @@ void bind_tensors(nb::class_<Session>& builder) {
   builder.def(
       "concatenate",
       [](Session& self, const std::vector<Tensor>& values, std::int64_t axis) {
-        std::vector<Value> parts;
-        parts.reserve(values.size());
-        for (const Tensor& value : values) {
-          parts.push_back(self.take(value));
-        }
-        return self.give(self->concatenate(parts, axis));
+        return self.give(self->concatenate(take_all(self, values), axis));
       },
       "values"_a, "axis"_a);
+}
+
+void bind_control(nb::class_<Session>& builder) {
+  builder.def(
+      "hints", [](Session& self, std::int64_t count) { return self.give(self->hints(count)); },
+      "count"_a);
+  builder.def(
+      "begin_loop",
+      [](Session& self, const std::vector<Tensor>& initial) {
+        return give_all(self, self->begin_loop(take_all(self, initial)));
+      },
+      "initial"_a);
+  builder.def(
+      "end_loop",
+      [](Session& self, const std::vector<Tensor>& following, const Tensor& done,
+         std::uint32_t most_runs) {
+        return give_all(self,
+                        self->end_loop(take_all(self, following), self.take(done), most_runs));
+      },
+      "following"_a, "done"_a, "most_runs"_a);
+  builder.def(
+      "fail_if",
+      [](Session& self, const Tensor& failed, const std::string& reason) {
+        check(self->fail_if(self.take(failed), reason));
+      },
+      "failed"_a, "reason"_a);
 }
 
 void bind_pointwise(nb::class_<Session>& builder) {
@@ -427,6 +467,7 @@ void bind_builder(nb::module_& module) {
       "source"_a);
   bind_tensors(builder);
   bind_episode(builder);
+  bind_control(builder);
   bind_pointwise(builder);
   bind_layers(builder);
   bind_sampling(builder);

@@ -31,6 +31,7 @@ struct OwnedCall {
   std::optional<std::string> task;
   std::vector<float> previous;
   std::uint32_t delay;
+  std::vector<float> hints;
 };
 struct OwnedCase {
   std::string name;
@@ -86,7 +87,7 @@ void write_file(const Compiled& compiled, const std::string& path, const std::st
     calls.emplace_back();
     for (const OwnedCall& call : owned.calls) {
       calls.back().push_back({call.kind, call.inputs, call.expected, call.draws, task_of(call.task),
-                              call.previous, call.delay});
+                              call.previous, call.delay, call.hints});
     }
     cases.push_back({owned.name.c_str(), owned.seed, owned.tolerance, calls.back()});
   }
@@ -124,17 +125,19 @@ void bind_contents(nb::module_& module) {
           [](OwnedCall* self, const std::string& kind, const std::vector<std::uint32_t>& inputs,
              const nb::ndarray<const float, nb::c_contig, nb::device::cpu>& expected,
              const std::vector<float>& draws, const std::optional<std::string>& task,
-             const std::vector<float>& previous, std::uint32_t delay) {
+             const std::vector<float>& previous, std::uint32_t delay,
+             const std::vector<float>& hints) {
             new (self) OwnedCall{parse<CallKind>("call kind", kind, kCallKinds),
                                  inputs,
                                  {expected.data(), expected.data() + expected.size()},
                                  draws,
                                  task,
                                  previous,
-                                 delay};
+                                 delay,
+                                 hints};
           },
           "kind"_a, "inputs"_a, "expected"_a, "draws"_a = nb::tuple(), "task"_a = nb::none(),
-          "previous"_a = nb::tuple(), "delay"_a = 0);
+          "previous"_a = nb::tuple(), "delay"_a = 0, "hints"_a = nb::tuple());
   constexpr GuidanceSettings kGuidance;
   nb::class_<GuidanceSettings>(module, "GuidanceSettings")
       .def(
