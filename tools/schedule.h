@@ -24,6 +24,12 @@ inline std::vector<MethodId> methods_of_chunk(const Schedule& schedule) {
   return methods;
 }
 
+/// How often a method can run each time that it is due.
+inline std::uint32_t most_runs_of(const Schedule& schedule, MethodId method) {
+  const auto entry = std::ranges::find(schedule.entries, method, &ScheduleEntry::method);
+  return entry == schedule.entries.end() ? 1 : entry->most_runs;
+}
+
 /// Before a chunk whose prompt is new.
 inline std::vector<MethodId> methods_of_prompt(const Schedule& schedule) {
   std::vector<MethodId> methods;

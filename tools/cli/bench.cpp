@@ -43,6 +43,7 @@ Status bench(const Invocation& invocation, const BenchOptions& options) {
   const double open_ms = static_cast<double>(monotonic_ns() - start_ns) / 1e6;
 
   Workload workload(session);
+  ACTUON_TRY(workload.prefer_test_observation(invocation.bundle));
   ACTUON_TRY(enter_real_time(session, invocation.settings));
   ACTUON_ASSIGN(const Latency latency, workload.time_chunks(options.iterations));
 

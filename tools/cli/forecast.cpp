@@ -43,7 +43,8 @@ Result<Forecast> Forecast::make(const Gpu& gpu, const compiler::BundleContents& 
       return unsupported("%s, step %zu: no kernel computes it", listed.method, listed.index);
     }
     listed.served_by = chosen->name;
-    const double step_flops = listed.in_chunk ? static_cast<double>(cost_of(step).flops) : 0;
+    const double step_flops =
+        listed.in_chunk ? static_cast<double>(cost_of(step).flops) * listed.most_runs : 0;
     flops += step_flops;
     tensor_core_flops += chosen->tensor_cores ? step_flops : 0;
     forecast.steps_.push_back({roofline.of(step), candidates});

@@ -161,6 +161,9 @@ void print_signature(const Signature& signature) {
   for (std::size_t index = 0; index < signature.joints.size(); ++index) {
     print_joint(index, signature.joints[index]);
   }
+  for (const char* reason : signature.checks.reasons) {
+    print_row("no action if", "%s", reason);
+  }
   for (const MetadataEntry& entry : signature.metadata) {
     print_row("metadata", "%s = %s", entry.key, entry.value);
   }
@@ -190,6 +193,13 @@ void print_text(const Inspection& inspection) {
   print_row("test cases", "%zu", bundle.tests.cases.size());
   print_row("weights", "%s", with_prefix(weight_bytes(bundle), "B").c_str());
   print_cost("each chunk", inspection.chunk);
+  for (const ScheduleEntry& entry : bundle.schedule.entries) {
+    if (entry.repeats()) {
+      print_row("", "with all %u runs of the method %s, which may stop sooner", entry.most_runs,
+                bundle.methods[entry.method].name);
+      print_cost("each run", cost_of(bundle.methods[entry.method]));
+    }
+  }
   if (const Cost cost = cost_of_prompt(bundle); cost.steps != 0) {
     print_cost("each new task", cost);
   }
@@ -327,6 +337,22 @@ void add_conditions(Json& json, const Signature& signature, const std::optional<
   }
 }
 
+std::vector<Json> json_of_repeated(const compiler::BundleContents& bundle) {
+  std::vector<Json> repeated;
+  for (const ScheduleEntry& entry : bundle.schedule.entries) {
+    if (entry.repeats()) {
+      const Cost cost = cost_of(bundle.methods[entry.method]);
+      Json& json = repeated.emplace_back();
+      json.set("method", bundle.methods[entry.method].name);
+      json.set("most_runs", entry.most_runs);
+      json.set("steps_per_run", cost.steps);
+      json.set("flops_per_run", cost.flops);
+      json.set("bytes_per_run", cost.bytes);
+    }
+  }
+  return repeated;
+}
+
 void print_json(const Inspection& inspection) {
   const compiler::BundleContents& bundle = inspection.bundle;
   Json json;
@@ -341,6 +367,9 @@ void print_json(const Inspection& inspection) {
   json.set("steps_per_chunk", inspection.chunk.steps);
   json.set("flops_per_chunk", inspection.chunk.flops);
   json.set("bytes_per_chunk", inspection.chunk.bytes);
+  json.set("repeated", json_of_repeated(bundle));
+  const std::span<const char* const> reasons = bundle.signature.checks.reasons;
+  json.set("checks", std::vector<std::string>(reasons.begin(), reasons.end()));
   const Cost task = cost_of_prompt(bundle);
   json.set("steps_per_task", task.steps);
   json.set("flops_per_task", task.flops);

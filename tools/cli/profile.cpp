@@ -1,5 +1,6 @@
 #include "tools/cli/profile.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
@@ -92,6 +93,9 @@ double Profile::total_us() const {
 void Profile::print() const {
   const double total = total_us();
   print_row("steps", "%.3f ms, run one at a time", total / 1e3);
+  if (std::ranges::any_of(rows_, [](const Row& row) { return row.listed.most_runs > 1; })) {
+    print_row("", "a step of a repeated method counts once, here and below");
+  }
   if (event_us_ > 0) {
     print_row("timing adds", "about %.1f us to each step", event_us_);
   }

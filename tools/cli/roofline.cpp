@@ -126,7 +126,8 @@ Result<ChunkFloor> Roofline::of_chunk() const {
         ends.push_back(start + kLaunchUs + of(step).work_us());
         chain_us = std::max(chain_us, ends.back());
       }
-      floor = {floor.work_us + work_us, floor.total_us + std::max(work_us, chain_us)};
+      const std::uint32_t runs = most_runs_of(bundle_.schedule, method);
+      floor = {floor.work_us + runs * work_us, floor.total_us + runs * std::max(work_us, chain_us)};
     }
     return ok();
   }));

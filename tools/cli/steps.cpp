@@ -49,10 +49,10 @@ Json json_of_view(const View& view) {
 Cost cost_of_methods(const compiler::BundleContents& bundle, std::span<const MethodId> methods) {
   Cost total;
   for (const MethodId method : methods) {
-    for (const Step& step : bundle.methods[method].steps) {
-      const Cost cost = cost_of(step);
-      total = {total.steps + cost.steps, total.flops + cost.flops, total.bytes + cost.bytes};
-    }
+    const Cost cost = cost_of(bundle.methods[method]);
+    const std::uint32_t runs = most_runs_of(bundle.schedule, method);
+    total = {total.steps + runs * cost.steps, total.flops + runs * cost.flops,
+             total.bytes + runs * cost.bytes};
   }
   return total;
 }
@@ -65,6 +65,15 @@ Cost cost_of(const Step& step) {
     cost.bytes += count_bytes(input);
   }
   return cost;
+}
+
+Cost cost_of(const Method& method) {
+  Cost total;
+  for (const Step& step : method.steps) {
+    const Cost cost = cost_of(step);
+    total = {total.steps + cost.steps, total.flops + cost.flops, total.bytes + cost.bytes};
+  }
+  return total;
 }
 
 Cost cost_of_chunk(const compiler::BundleContents& bundle) {
@@ -82,7 +91,8 @@ Result<std::vector<ListedStep>> list_steps(const compiler::BundleContents& bundl
     const Method& method = bundle.methods[id];
     const bool in_chunk = std::ranges::count(of_chunk, id) != 0;
     for (std::size_t index = 0; index < method.steps.size(); ++index) {
-      listed.push_back({method.steps[index], method.name, index, in_chunk});
+      listed.push_back(
+          {method.steps[index], method.name, index, in_chunk, most_runs_of(bundle.schedule, id)});
     }
   }
   ACTUON_ASSIGN(const compiler::Provenance provenance, provenance_of(bundle));
@@ -130,6 +140,7 @@ Json json_of(const ListedStep& listed) {
   }
   Json json;
   json.set("method", listed.method);
+  json.set("most_runs", listed.most_runs);
   json.set("operator", name_of(step.op));
   json.set("inputs", inputs);
   json.set("output", json_of_view(step.output));

@@ -20,7 +20,8 @@ struct Cost {
 };
 
 Cost cost_of(const Step& step);
-/// With an unchanged task.
+Cost cost_of(const Method& method);
+/// With an unchanged task, and as many runs of a repeated method as there can be.
 Cost cost_of_chunk(const compiler::BundleContents& bundle);
 /// What a new task adds to that.
 Cost cost_of_prompt(const compiler::BundleContents& bundle);
@@ -30,6 +31,7 @@ struct ListedStep {
   const char* method;
   std::size_t index;  ///< Within the method.
   bool in_chunk;
+  std::uint32_t most_runs;           ///< Of its method, each time that is due.
   std::vector<std::string> modules;  ///< Distinct, in the order of tracing.
   std::string served_by;             ///< Empty if unknown, or if the backend has only one way.
   std::vector<compiler::Source> sources;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <random>
 
+#include "core/memory/scratch.h"
+#include "core/runtime/model.h"
 #include "platform/clock.h"
 
 namespace actuon::cli {
@@ -29,6 +31,31 @@ Workload::Workload(const Session& session)
       observation_(session.inputs()),
       chunk_(session.info().chunk_length * session.info().joint_count) {
   fill_images_with_noise(session.inputs(), observation_);
+}
+
+Status Workload::prefer_test_observation(const std::string& path) {
+  const Bundle& open = session_.slot().model->bundle();
+  if (!open.signature.checks.present() &&
+      std::ranges::none_of(open.schedule.entries, &ScheduleEntry::repeats)) {
+    return ok();
+  }
+  Container container;
+  ACTUON_TRY(container.open(path.c_str()));
+  Pages pages;
+  return with_enough_pages(pages, [&](Arena arena) -> Status {
+    ACTUON_ASSIGN(const Bundle bundle, Bundle::load(container, /*keep_tests=*/true, arena));
+    if (bundle.content_id != open.content_id) {
+      return {Code::Io, "%s was replaced while it ran", path.c_str()};
+    }
+    if (!bundle.tests.cases.empty()) {
+      const TestCall& first = bundle.tests.cases.front().calls.front();
+      for (std::size_t index = 0; index < first.inputs.size(); ++index) {
+        std::ranges::copy(bundle.tests.blobs[first.inputs[index]],
+                          observation_.bytes(index).begin());
+      }
+    }
+    return ok();
+  });
 }
 
 Status Workload::predict() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "tools/cli/figures.h"
@@ -15,6 +16,10 @@ class Workload {
  public:
   /// `session` outlives this.
   explicit Workload(const Session& session);
+
+  /// If the observation decides how often a method runs, or whether there is a chunk at all, takes
+  /// that of the first test case of the session's bundle, which is at `path`.
+  Status prefer_test_observation(const std::string& path);
 
   Status predict();
   /// After warming up.

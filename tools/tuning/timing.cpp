@@ -70,6 +70,8 @@ class ChunkGraphs {
                                         cuda::MethodGraph::table_bytes(program, method)));
       ACTUON_TRY(
           graphs_.emplace_back().build(source, method, rig_.stream(), tables, Arena(scratch)));
+      launches_.insert(launches_.end(), most_runs_of(rig_.bundle().schedule, method),
+                       graphs_.size() - 1);
     }
     return rig_.wait();
   }
@@ -78,8 +80,8 @@ class ChunkGraphs {
   Result<double> run() {
     ACTUON_TRY(rig_.reserve_events(2));
     ACTUON_TRY(rig_.driver().record_event(rig_.event(0), rig_.stream()));
-    for (const cuda::MethodGraph& graph : graphs_) {
-      ACTUON_TRY(graph.launch(rig_.driver(), rig_.stream()));
+    for (const std::size_t graph : launches_) {
+      ACTUON_TRY(graphs_[graph].launch(rig_.driver(), rig_.stream()));
     }
     ACTUON_TRY(rig_.driver().record_event(rig_.event(1), rig_.stream()));
     ACTUON_TRY(rig_.wait());
@@ -90,6 +92,8 @@ class ChunkGraphs {
   Rig& rig_;
   std::vector<std::vector<std::byte>> tables_;
   std::vector<cuda::MethodGraph> graphs_;
+  std::vector<std::size_t>
+      launches_;  ///< Each a graph's place. A repeated method has all its runs.
 };
 
 Status time_each_chunk(Rig& rig, Samples& samples) {

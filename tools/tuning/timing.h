@@ -41,7 +41,8 @@ struct StepTimes {
 /// a launch's first event is put where the host began to launch.
 Result<StepTimes> time_steps(const actuon_model* model, std::size_t launches, std::size_t kept = 0);
 
-/// The typical microseconds of a chunk's graphs as a policy builds them, copies included.
+/// The typical microseconds of a chunk's graphs as a policy builds them, copies included, and
+/// with every run that a repeated method can have.
 Result<double> time_chunk(const actuon_model* model, std::size_t launches);
 
 }  // namespace actuon::tuning

@@ -18,6 +18,8 @@ def test_the_signature_and_cost_of_a_known_bundle(actuon, tiny):
         "fixed_task": None,
         "prompt": None,
         "real_time_chunking": None,
+        "repeated": [],
+        "checks": [],
         "steps_per_task": 0,
         "flops_per_task": 0,
         "policy": "tiny",
@@ -75,6 +77,7 @@ def test_the_signature_and_cost_of_a_known_bundle(actuon, tiny):
         "steps": [
             {
                 "method": "chunk",
+                "most_runs": 1,
                 "operator": "pointwise",
                 "inputs": [matrix, {**matrix, "dtype": "uint8"}],
                 "output": matrix,

@@ -93,7 +93,10 @@ std::vector<std::size_t> Account::unseen_before(std::size_t step) const {
 
 std::string Account::name_of_step(std::size_t step) const {
   const ListedStep& listed = steps_[step];
-  const std::string method = listed.in_chunk ? "" : printable(listed.method) + " ";
+  const bool is_first =
+      listed.in_chunk &&
+      std::ranges::find_if(steps_, &ListedStep::in_chunk)->method == listed.method;
+  const std::string method = is_first ? "" : printable(listed.method) + " ";
   return method + "step " + std::to_string(listed.index) + " (" + name_of(listed.step.op) + ")";
 }
 

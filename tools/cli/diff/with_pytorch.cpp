@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tools/cli/diff/comparisons.h"
 #include "tools/cli/diff/stepper.h"
 #include "tools/compiler/intermediates.h"
@@ -42,6 +44,22 @@ Result<Comparison> compare(const Intermediate& value, std::size_t source_count, 
       .iteration = value.iteration};
 }
 
+/// PyTorch's values are those of a repeated method's first run. The others lead to what follows.
+Status run_again(const Bundle& bundle, MethodId method, Stepper& stepper) {
+  const std::span<const ScheduleEntry> entries = bundle.schedule.entries;
+  const auto entry = std::ranges::find(entries, method, &ScheduleEntry::method);
+  for (std::uint32_t runs = 1; entry != entries.end() && runs < entry->most_runs; ++runs) {
+    ACTUON_ASSIGN(const Stretch flag, stepper.fetch(dense_view(entry->until, DType::F32, {1})));
+    if (flag.elements().front() != 0) {
+      break;
+    }
+    for (std::size_t index = 0; index < bundle.program.methods()[method].steps.size(); ++index) {
+      ACTUON_TRY(stepper.run(method, index));
+    }
+  }
+  return ok();
+}
+
 }  // namespace
 
 Result<Outcome> compare_with_pytorch(const std::string& path, const compiler::BundleFile& bundle,
@@ -64,6 +82,7 @@ Result<Outcome> compare_with_pytorch(const std::string& path, const compiler::Bu
       }
       ++number;
     }
+    ACTUON_TRY(run_again(subject.slot().model->bundle(), method, *stepper));
   }
   findings.finish_chunk();
   return Outcome{"pytorch", path, std::move(findings)};

@@ -41,6 +41,7 @@ Json json_of_step(const ListedStep& listed) {
   Json json;
   json.set("method", listed.method);
   json.set("inChunk", listed.in_chunk);
+  json.set("mostRuns", listed.most_runs);
   json.set("operator", name_of(step.op));
   json.set("inputs", inputs);
   json.set("reads", reads);

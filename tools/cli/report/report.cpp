@@ -30,9 +30,11 @@ struct Trial {
   }
 };
 
-Status time_chunks(Trial& trial, const compiler::BundleContents& bundle, bool tf32,
-                   std::uint64_t iterations) {
+Status time_chunks(Trial& trial, const compiler::BundleContents& bundle,
+                   const Invocation& invocation, std::uint64_t iterations) {
+  const bool tf32 = invocation.settings.cuda.tf32;
   Workload workload(*trial.session);
+  ACTUON_TRY(workload.prefer_test_observation(invocation.bundle));
   ACTUON_ASSIGN(trial.latency, workload.time_chunks(iterations));
   if (Profile::is_possible(*trial.session)) {
     ACTUON_ASSIGN(trial.profile, Profile::take(*trial.session, bundle, tf32, iterations,
@@ -50,7 +52,7 @@ Status run_trial(Trial& trial, const Invocation& invocation, const compiler::Bun
   if (file.content_id != session.info().content_id) {
     return {Code::Io, "%s was replaced while it ran", invocation.bundle.c_str()};
   }
-  trial.timing = time_chunks(trial, file.contents, invocation.settings.cuda.tf32, iterations);
+  trial.timing = time_chunks(trial, file.contents, invocation, iterations);
   if (!file.contents.tests.cases.empty()) {
     trial.answers = answer_test_cases(session, file.contents);
   }

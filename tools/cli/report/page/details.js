@@ -80,6 +80,7 @@ function detailsPane(controls) {
         ["passes", step.passes],
         ["served by", [step.servedBy]],
         ["method", !step.inChunk && [`${step.method}, which a usual chunk does not run`]],
+        ["repeats", step.mostRuns > 1 && [`up to ${step.mostRuns} times; totals count it once`]],
       ],
     ];
   }

@@ -14,7 +14,7 @@ function stepsPane() {
         ? tailCell("grow", step.module)
         : tailCell("grow faint", shortPlaceOf(step.chiefNode?.sourceLine)),
     );
-    if (!step.inChunk) row.append(span("tag", step.method));
+    if (!step.inChunk || step.mostRuns > 1) row.append(span("tag", step.method));
     row.append(
       span("shape faint", shapeOf(step.output)),
       barCell(cost.text(cost.of(step)), cost.of(step) / largest),
