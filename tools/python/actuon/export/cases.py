@@ -15,6 +15,7 @@ from actuon.export.choices import Script, script_without_near_ties
 from actuon.export.draws import Draw, Noise, recording
 from actuon.export.effort import Effort
 from actuon.export.errors import explained
+from actuon.export.hints import hinted
 from actuon.export.original import Leftover, Original
 from actuon.export.samples import Observation
 from actuon.export.trace import Trace
@@ -168,13 +169,8 @@ class Cases:
         self._first = answers.effort.first_stored_chunk
         self._stored_chunks = answers.chunks[self._first : _OBSERVATIONS]
         self._bundle_chunks: NDArray[np.float32] | None = None
-        in_float32 = partial(trace.evaluate_rounded, dtype=torch.float32)
-        evaluate = trace.evaluate_in_float64 if in_float64 else in_float32
-        inputs = itertools.islice(answers.chunk_inputs(), self._first, _OBSERVATIONS)
-        carried: dict[str, torch.Tensor] = {}
-        self._exact_chunks = np.stack(
-            [evaluate(window, noise=noise, carried=carried).numpy() for window, noise in inputs]
-        )
+        self._hints: list[list[float]] = [[]] * _OBSERVATIONS
+        self._exact_chunks = np.stack(self._evaluate(trace, in_float64))
         rounding = self._largest(self._stored_chunks - self._exact_chunks)
         if not rounding <= _MOST_ROUNDING:
             raise Error(
@@ -226,6 +222,14 @@ class Cases:
         with open_bundle() as policy:
             return self._replay(policy)
 
+    def _evaluate(self, trace: Trace, in_float64: bool) -> list[NDArray[np.floating]]:
+        """The stored chunks, from the trace."""
+        in_float32 = partial(trace.evaluate_rounded, dtype=torch.float32)
+        evaluate = trace.evaluate_in_float64 if in_float64 else in_float32
+        inputs = itertools.islice(self._answers.chunk_inputs(), self._first, _OBSERVATIONS)
+        carried: dict[str, torch.Tensor] = {}
+        return [evaluate(window, noise=noise, carried=carried).numpy() for window, noise in inputs]
+
     def _replay(self, policy: Policy) -> _Actions:
         policy.reset()
         indices = range(len(self._answers.chunks))
@@ -259,6 +263,7 @@ class Cases:
             task=self._answers.tasks[observation],
             previous=leftover.previous.ravel().tolist() if leftover else (),
             delay=leftover.delay if leftover else 0,
+            hints=self._hints[observation],
         )
 
 
@@ -327,6 +332,45 @@ class SixteenBitCases(Cases):
                     f"{name} moves the actions by only {effect:.1f} times the limit, "
                     "so this check says little about it"
                 )
+
+
+class HintedCases(Cases):
+    """With hints, a bundle of any type has to make LeRobot's choices, and so give its actions."""
+
+    def __init__(
+        self, answers: Answers, trace: Trace, spreads: Sequence[float], dtype: str
+    ) -> None:
+        if trace.draws or trace.carried or answers.history > 1:
+            raise Error("greedy: expected a policy without draws, carried tensors or a history")
+        self._rounding = _SIXTEEN_BIT_TYPES.get(dtype, torch.float32)
+        super().__init__(answers, trace, spreads, in_float64=dtype == "fp32")
+
+    def check(self, open_bundle: _Opener) -> list[str]:
+        with open_bundle() as policy:
+            alike = sum(
+                self._chooses_alike(policy, each) for each in range(len(self._answers.chunks))
+            )
+            largest = policy.verify(close=True).max_error
+        return [
+            f"with near-ties settled as LeRobot does: {self._describe(largest)}",
+            f"left to itself, it gives LeRobot's actions in {alike} of "
+            f"{len(self._answers.chunks)} chunks",
+        ]
+
+    def _evaluate(self, trace: Trace, in_float64: bool) -> list[NDArray[np.floating]]:
+        inputs = itertools.islice(self._answers.chunk_inputs(), _OBSERVATIONS)
+        found = [hinted(trace, window, self._rounding) for window, _ in inputs]
+        self._hints = [each.hints for each in found]
+        return [each.chunk for each in found[self._first :]]
+
+    def _chooses_alike(self, policy: Policy, index: int) -> bool:
+        policy.reset()
+        try:
+            chunk = self._answers.chunk_of(policy, index)
+        except Error:
+            # Other choices may fail a check. Any other fault fails the test cases too.
+            return False
+        return self._largest(chunk - self._answers.chunks[index]) <= self.tolerance
 
 
 def packed(noise: Noise) -> NDArray[np.float32]:

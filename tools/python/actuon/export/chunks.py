@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from actuon.export.hints import hint_count
 from actuon.export.trace import Trace
 
 _KEY_OF_SUPPLIED_DRAWS = np.array([0, 0, 0, 0, 1], np.int32)
@@ -28,6 +29,8 @@ class Chunk(NamedTuple):
         if self.noise:
             draws = b"".join(draw.float().numpy().tobytes() for draw in self.noise)
             buffers += [_KEY_OF_SUPPLIED_DRAWS.tobytes(), draws]
+        if count := hint_count(trace):
+            buffers.append(np.zeros(count, np.float32).tobytes())
         return buffers
 
 

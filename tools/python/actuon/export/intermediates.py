@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
@@ -81,13 +81,14 @@ def _sample(
     choose: Amend | None = None,
 ) -> dict[int, _Sampled]:
     most = min(_MOST_SAMPLES_OF_A_VALUE, _MOST_SAMPLES // max(len(taps), 1))
-    calls = (place for place, each in enumerate(trace.instructions) if isinstance(each, Call))
+    calls = deque(pair for pair in enumerate(trace.instructions) if isinstance(pair[1], Call))
     sampled = {}
 
     def look(node: fx.Node, values: dict[fx.Node, Any]) -> None:
         if choose is not None:
             choose(node, values)
-        if (position := next(calls)) in taps:
+        # The further runs of a loop that stops early are no instructions.
+        if calls and calls[0][1].node is node and (position := calls.popleft()[0]) in taps:
             elements = values[node].flatten().float()
             spacing = _spacing(len(elements), most)
             sampled[position] = _Sampled(spacing, elements[::spacing].clone(), _largest(elements))

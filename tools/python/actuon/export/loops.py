@@ -1,13 +1,14 @@
-"""Fixed-count loops, whose body is traced once and then inlined."""
+"""Loops, whose body is traced once. Those of a fixed count are then inlined."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from torch import Tensor, fx
 
 from actuon import Error
 from actuon.export import markers
-from actuon.export.markers import DRAW, ENTER, LEAVE, ROW, Loop
+from actuon.export.markers import DRAW, ENTER, LEAVE, ROW, UNTIL, Loop
 
 
 def repeat(body: Callable[..., Tensor], value: Tensor, *tables: Tensor) -> Tensor:
@@ -64,13 +65,33 @@ class Drawn(NamedTuple):
     operands: Sequence[fx.Node] = ()
 
 
-Instruction = Call | Pick | Drawn
+class Until(NamedTuple):
+    """Ends a run of `repeat_until`. The operands include all that its further runs read."""
+
+    node: fx.Node
+    operands: Sequence[fx.Node]
+    begin: fx.Node
+    body: Sequence[fx.Node]
+
+    def finish(self, values: dict[fx.Node, Any], call: Callable[[fx.Node], None]) -> None:
+        """After the first run. `call` adds the value of a node to `values`."""
+        for runs in itertools.count(1):
+            following, done, _, most = cast(Any, fx.node.map_arg(self.node.args, values.get))
+            if done or runs == most:
+                break
+            values[self.begin] = following
+            for node in self.body:
+                call(node)
+        values[self.node] = following
+
+
+Instruction = Call | Pick | Drawn | Until
 
 
 def unroll(calls: Sequence[fx.Node], loops: Sequence[Loop]) -> Iterator[Instruction]:
     """Every iteration in turn. A node that is the same in all of them comes in the first alone."""
     for position, node in enumerate(calls):
-        yield _first_instruction(node)
+        yield _until(calls[:position], node) if node.target is UNTIL else _first_instruction(node)
         if node.target is LEAVE:
             entered = _operand(node, 1)
             loop = loops[_number(entered, 1)]
@@ -89,6 +110,15 @@ def _body(calls: Sequence[fx.Node], loop: Loop, entered: fx.Node) -> Iterator[fx
         if drawn or not varying.isdisjoint(node.all_input_nodes):
             varying.add(node)
             yield node
+
+
+def _until(earlier: Sequence[fx.Node], node: fx.Node) -> Until:
+    begin = _operand(_operand(node, 2), 0)
+    body = list(_body(earlier, Loop(1, range(0)), begin))
+    read = {operand: None for each in body for operand in each.all_input_nodes}
+    inner = {begin, *body}
+    outer = [operand for operand in read if operand not in inner]
+    return Until(node, list(dict.fromkeys([*node.all_input_nodes, *outer])), begin, body)
 
 
 def _first_instruction(node: fx.Node) -> Instruction:

@@ -9,6 +9,7 @@ from torch import fx
 
 from actuon import Error, _compiler
 from actuon._compiler import Builder, Compiled, Value
+from actuon.export.decoding_lowering import DecodingLowering
 from actuon.export.excerpts import excerpts_of
 from actuon.export.loops import Call, Drawn, Instruction, Pick
 from actuon.export.operators import OPERATORS, SHAPE_READERS
@@ -71,6 +72,7 @@ class _Lowering:
         self.built: dict[fx.Node, Any] = {}
         self.sources: dict[fx.Node, int] = {}
         self._draws: list[Value] = []
+        self._decoding = DecodingLowering(self.builder)
 
     def add_input(
         self,
@@ -110,7 +112,10 @@ class _Lowering:
             self.add_call(node)
 
     def add_call(self, node: fx.Node) -> None:
-        if self._is_constant(node):
+        if node.target in self._decoding.entries:
+            self.builder.resume_source(self.sources[node])
+            self.built[node] = self._decoding.build(node, self.value_of)
+        elif self._is_constant(node):
             arguments = fx.node.map_arg((node.args, node.kwargs), self._tensor_of)
             packed = moved(node.target, *arguments)
             self.known[node] = run_node(node, *arguments) if packed is None else packed

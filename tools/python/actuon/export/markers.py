@@ -1,4 +1,4 @@
-"""Operators that stand for draws and loops in a trace. They are never run."""
+"""Operators that stand for draws, loops, choices and checks in a trace."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +44,27 @@ LEAVE = _define(
     lambda result, entered: result.new_empty(result.shape),
 )
 """What an iteration ends with."""
+
+BEGIN = _define(
+    "begin(Tensor[] initial) -> Tensor[]", lambda initial: [each.clone() for each in initial]
+)
+"""The variables that a run of `repeat_until` starts from."""
+
+UNTIL = _define(
+    "until(Tensor[] following, Tensor done, Tensor begun, int most_runs) -> Tensor[]",
+    lambda following, done, begun, most_runs: [each.clone() for each in following],
+)
+"""The variables that its last run ends with. `begun` is one of those of `BEGIN`."""
+
+CHOOSE = _define(
+    "choose(Tensor scores, Tensor number, int most) -> Tensor",
+    lambda scores, number, most: scores.argmax(0, keepdim=True),
+)
+
+FAIL_IF = _define(
+    "fail_if(Tensor value, Tensor failed, str reason) -> Tensor",
+    lambda value, failed, reason: torch.where(failed != 0, torch.nan, value),
+)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from actuon import Error
 from actuon.export.chunks import Chunk
+from actuon.export.loops import Until
 from actuon.export.markers import DRAW
 from actuon.export.operators.calls import schema_arguments
 from actuon.export.trace import Amend, Trace, run_node
@@ -31,6 +33,10 @@ class _Outcome(NamedTuple):
 
 
 def makes_choices(trace: Trace) -> bool:
+    if any(
+        isinstance(each, Until) and any(map(_is_choice, each.body)) for each in trace.instructions
+    ):
+        raise Error("repeat_until: expected each choice within the loop to be made by `greedy`")
     return any(map(_is_choice, trace.calls))
 
 

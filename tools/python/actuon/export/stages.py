@@ -13,12 +13,13 @@ from typing import NamedTuple
 import torch
 
 from actuon import Error, Policy, _compiler
-from actuon.export.cases import Answers, Cases, SixteenBitCases
+from actuon.export.cases import Answers, Cases, HintedCases, SixteenBitCases
 from actuon.export.chunks import chunks_of
 from actuon.export.declarations import parse_declaration
 from actuon.export.destination import Destination, checking, drafting
 from actuon.export.effort import effort_for
 from actuon.export.guidance import settings_of
+from actuon.export.hints import hint_count
 from actuon.export.locating import locate
 from actuon.export.lowering import compile_trace
 from actuon.export.near_ties import makes_choices
@@ -116,7 +117,9 @@ def _build(
     weights = "int8" if quantisation else "float"
     compiled = compile_original(original, trace, dtype, weights, draft.intermediates is not None)
     methods = [step.method for step in compiled.steps]
-    report(f"  {methods.count('chunk')} steps a chunk")
+    report(f"  {methods.count('chunk') + methods.count('finish')} steps a chunk")
+    if "loop" in methods:
+        report(f"  {methods.count('loop')} more for each run of its loop")
     if "prompt" in methods:
         report(f"  {methods.count('prompt')} more when the task changes")
     sizes = (f"{size / 1e6:.2f} MB of {name}" for name, size in compiled.constant_bytes.items())
@@ -143,7 +146,11 @@ def _build(
         report("Looking for overflow")
         _check_overflow(compiled, answers, trace)
 
-    if dtype == "fp32":
+    cases: Cases
+    if hint_count(trace):
+        report("Measuring how far rounding moves the scores of its choices")
+        cases = HintedCases(answers, trace, spreads, dtype)
+    elif dtype == "fp32":
         report("Measuring rounding against float64")
         cases = Cases(answers, trace, spreads)
     else:

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from actuon import Error
 from actuon.export.draws import Draw, Replacing
 from actuon.export.errors import explained
-from actuon.export.loops import Drawn, Instruction, Pick, unroll
+from actuon.export.loops import Drawn, Instruction, Pick, Until, unroll
 from actuon.export.markers import marking
 from actuon.export.mutation import remove_mutation
 from actuon.export.operators import PRODUCTS, SHAPE_READERS
@@ -138,16 +138,22 @@ class Trace:
         values = self.weights | dict(zip(self.inputs, inputs, strict=True))
         for name, before, _ in self.carried:
             values[before] = carried.get(name, torch.zeros(before.meta["val"].shape))
+
+        def call(node: fx.Node) -> None:
+            values[node] = run(node, values)
+            if amend is not None:
+                amend(node, values)
+
         for instruction, spent in self.lifetimes():
             if isinstance(instruction, Drawn):
                 values[instruction.node] = noise[instruction.number]
             elif isinstance(instruction, Pick):
                 whole, row = values[instruction.operands[0]], instruction.row
                 values[instruction.node] = whole if row is None else whole[row]
+            elif isinstance(instruction, Until):
+                instruction.finish(values, call)
             else:
-                values[instruction.node] = run(instruction.node, values)
-                if amend is not None:
-                    amend(instruction.node, values)
+                call(instruction.node)
             for operand in spent:
                 del values[operand]
         carried.update({name: values[after] for name, _, after in self.carried})
