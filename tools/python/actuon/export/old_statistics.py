@@ -10,11 +10,15 @@ import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.types import NormalizationMode
 from lerobot.policies.factory import make_pre_post_processors
-from lerobot.processor import PolicyProcessorPipeline, tokenizer_processor
+from lerobot.processor import (
+    ActionTokenizerProcessorStep,
+    PolicyProcessorPipeline,
+    tokenizer_processor,
+)
 
 from actuon import Error
 from actuon.export.errors import explained
-from actuon.export.processor_files import POSTPROCESSOR, PREPROCESSOR
+from actuon.export.processor_files import POSTPROCESSOR, PREPROCESSOR, TRAINING_STEP, name_of
 from actuon.export.recipe import Recipe
 from actuon.export.statistic_names import Saved, flattened
 from actuon.export.weight_files import saved_tensors
@@ -53,8 +57,10 @@ def make_processors(
     with (
         explained("LeRobot cannot build this policy's processors"),
         mock.patch.object(tokenizer_processor, "AutoTokenizer", tokenizers),
+        mock.patch.object(ActionTokenizerProcessorStep, "__post_init__", lambda _: None),
     ):
         preprocessor, postprocessor = make_pre_post_processors(config, dataset_stats=statistics)
+    preprocessor.steps = [step for step in preprocessor.steps if name_of(step) != TRAINING_STEP]
     return preprocessor, postprocessor
 
 

@@ -28,8 +28,12 @@ _POSTPROCESSOR_STEPS = (*_ANYWHERE, "unnormalizer_processor", "absolute_actions_
 # These are not traced: the bundle's text section does their work.
 NEWLINE_STEPS = ("smolvla_new_line_processor", "pi0_new_line_processor")
 STATE_STEP = "pi05_prepare_state_tokenizer_processor_step"
+FAST_STATE_STEP = "pi0_fast_prepare_state_tokenizer_processor_step"
 TOKENIZER_STEP = "tokenizer_processor"
-TEXT_STEPS = (*NEWLINE_STEPS, STATE_STEP, TOKENIZER_STEP)
+TEXT_STEPS = (*NEWLINE_STEPS, STATE_STEP, FAST_STATE_STEP, TOKENIZER_STEP)
+
+# It does nothing to an observation, and making it would run code from the Hub.
+TRAINING_STEP = "action_tokenizer_processor"
 
 # The same steps, as LeRobot 0.3 and 0.5.1 named them.
 _FORMER_NAMES = {
@@ -52,7 +56,7 @@ def load_preprocessor(
     if text is None:
         return _load(folder / PREPROCESSOR, traced)
     # LeRobot registers a policy's own steps when it imports them.
-    for policy_type in ("pi0", "pi05"):
+    for policy_type in ("pi0", "pi05", "pi0_fast"):
         importlib.import_module(f"lerobot.policies.{policy_type}.processor_{policy_type}")
     return _load(folder / PREPROCESSOR, (*traced, *TEXT_STEPS), text)
 
@@ -81,6 +85,7 @@ def _load(
         entries = [
             _checked(entry, f"{path.name}, step {index}", supported, text)
             for index, entry in enumerate(saved["steps"])
+            if entry.get("registry_name") != TRAINING_STEP
         ]
         pipeline = PolicyProcessorPipeline.from_config(saved | {"steps": entries}, **converters)
     for step, entry in zip(pipeline.steps, entries, strict=True):

@@ -18,6 +18,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from actuon import Error
+from actuon.export.processor_files import FAST_STATE_STEP
 from actuon.export.processors import (
     NEWLINE_STEPS,
     STATE_STEP,
@@ -35,7 +36,10 @@ _SAMPLE_TASKS = ("pick up the red cube", "Open the top_drawer, then stop.", "go 
 # These try what the steps before the tokenizer do.
 _PROBE_TASKS = ("", "a\n", "a\n\n", " \ta_b\nc ", "\u00a0\u00c9 \u62ff\u2003")
 
-_STATE_TEMPLATE = "Task: {task}, State: {state};\nAction: "
+_STATE_TEMPLATES = {
+    STATE_STEP: "Task: {task}, State: {state};\nAction: ",
+    FAST_STATE_STEP: "Task: {task}, State: {state};\n",
+}
 
 
 class Prompting(ABC):
@@ -261,9 +265,9 @@ def _form_of(steps: Sequence[Any]) -> PromptForm:
         raise Error(
             f"{TOKENIZER_STEP}: expected padding on the right, got {tokenizing.padding_side!r}"
         )
-    if names[0] == STATE_STEP:
+    if names[0] in _STATE_TEMPLATES:
         return PromptForm(
-            tokenizing.max_length, strip=True, blanked="_\n", template=_STATE_TEMPLATE
+            tokenizing.max_length, strip=True, blanked="_\n", template=_STATE_TEMPLATES[names[0]]
         )
     return PromptForm(tokenizing.max_length, end_with_newline=names[0] in NEWLINE_STEPS)
 
