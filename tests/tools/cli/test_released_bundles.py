@@ -42,6 +42,12 @@ BUNDLES = {
         "steps_per_task": 0,
         "cases": 2,
     },
+    # Steered random weights: a repeated method, checks, and hints in bfloat16.
+    "version-1/pi0_fast.actuon": {
+        "content_id": "ef98b2d8b533924fda0bd292430af590",
+        "reads_text": True,
+        "cases": 2,
+    },
     # Random weights: NV12 and YUYV frames, an added resize, and a dataset's names.
     "version-1/cameras.actuon": {
         "content_id": "d39bd4bfe0e7056ccc7213a699b1717b",
@@ -65,6 +71,7 @@ HEADS = {
     "diffusion": (3, "unet.final_conv"),
     "smolvla": (5, "policy.model.action_out_proj"),
     "pi05": (5, "policy.model.action_out_proj"),
+    "pi0_fast": (5, "postprocessor"),
     "module": (3, "2"),
 }
 
@@ -87,6 +94,14 @@ def test_pixel_formats_and_the_names_of_elements_are_read(actuon):
         ("nv12", 48, 28, None),
         ("yuyv", 24, 16, None),
     ]
+
+
+def test_a_repetition_and_the_reasons_of_checks_are_read(actuon):
+    description = actuon.json("inspect", RELEASED / "version-1/pi0_fast.actuon")
+    assert [(each["method"], each["most_runs"]) for each in description["repeated"]] == [
+        ("loop", 35)
+    ]
+    assert description["checks"][2] == "the model's tokens hold no coefficient"
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])

@@ -97,7 +97,8 @@ def test_no_step_diverges_from_pytorch_or_the_reference(exported, ask, policy_ty
     report = ask("diff", bundle, "--intermediates", bundle.with_suffix(".values"))
     compared, steps = report["compared_steps"], report["steps"]
     assert report["divergences"] == []
-    assert compared > 0.7 * steps
+    # PyTorch has no value for the copies of a loop's variables, or for the steps within a choice.
+    assert compared > (0.6 if policy_type == "pi0_fast" else 0.7) * steps
     assert f"  {compared} of the {steps} steps have a value to compare" in lines
     source = report["closest"]["source"]
     assert source["text"] == lines_of(source["file"])[source["line"] - 1].strip()

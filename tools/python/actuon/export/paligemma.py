@@ -1,12 +1,14 @@
-"""What pi0 and pi05 share: PaliGemma, with a smaller Gemma as the action expert."""
+"""PaliGemma as the pi policies build it. pi0 and pi05 add a smaller Gemma, the action expert."""
 
 import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class
 from lerobot.policies.pretrained import PreTrainedPolicy
 from torch import nn
@@ -24,30 +26,37 @@ class PaliGemmaFlow(FlowMatching):
     steps_setting = "num_inference_steps"
 
     def make_policy(self) -> PreTrainedPolicy:
-        kind = get_policy_class(self.config.type)
-        sizes = self.pretrained.checkpoint / SIZES
-        with ExitStack() as stack:
-            if sizes.is_file():
-                stack.enter_context(resized(kind, read_json(sizes)))
-            policy = kind(self.plain_config(gradient_checkpointing=False))
-        # Built as bfloat16, it has rounded rotary frequencies. It was trained with those, so it is
-        # widened only now.
-        return policy.float()
+        config = self.plain_config(gradient_checkpointing=False)
+        return make_policy(get_policy_class(config.type), config, self.pretrained.checkpoint)
 
     def weight_names(self, policy: Any, saved: Iterable[str]) -> dict[str, str]:
-        names = sorted(saved)
-        # Of a policy that was compiled whole. It would hide the names that LeRobot looks for.
-        prefix = _COMPILED if all(name.startswith(_COMPILED) for name in names) else ""
-        # LeRobot warns of every checkpoint's patch embedding.
-        with mock.patch.object(logging, "warning"):
-            fixed = policy._fix_pytorch_state_dict_keys(
-                {name.removeprefix(prefix): _Saved(name) for name in names}, policy.config
-            )
-        return {f"model.{name.removeprefix('model.')}": str(old) for name, old in fixed.items()}
+        return weight_names(policy, saved)
 
     def backbone(self, policy: Any) -> nn.Module:
         backbone: nn.Module = policy.model.paligemma_with_expert
         return backbone
+
+
+def make_policy(kind: Any, config: PreTrainedConfig, checkpoint: Path) -> PreTrainedPolicy:
+    with ExitStack() as stack:
+        if (checkpoint / SIZES).is_file():
+            stack.enter_context(resized(kind, read_json(checkpoint / SIZES)))
+        policy = kind(config)
+    # Built as bfloat16, it has rounded rotary frequencies. It was trained with those, so it is
+    # widened only now.
+    return policy.float()
+
+
+def weight_names(policy: Any, saved: Iterable[str]) -> dict[str, str]:
+    names = sorted(saved)
+    # Of a policy that was compiled whole. It would hide the names that LeRobot looks for.
+    prefix = _COMPILED if all(name.startswith(_COMPILED) for name in names) else ""
+    # LeRobot warns of every checkpoint's patch embedding.
+    with mock.patch.object(logging, "warning"):
+        fixed = policy._fix_pytorch_state_dict_keys(
+            {name.removeprefix(prefix): _Saved(name) for name in names}, policy.config
+        )
+    return {f"model.{name.removeprefix('model.')}": str(old) for name, old in fixed.items()}
 
 
 class _Saved(str):
@@ -66,7 +75,7 @@ def resized(kind: type, sizes: dict[str, Any]) -> Iterator[None]:
     """
     module: Any = sys.modules[kind.__module__]
     paligemma = module.PaliGemmaForConditionalGenerationWithPiGemma
-    expert = module.PiGemmaForCausalLM
+    expert: Any = getattr(module, "PiGemmaForCausalLM", None)
 
     def make_paligemma(config: Any) -> Any:
         config.text_config.vocab_size = sizes["vocabulary"]
@@ -81,6 +90,7 @@ def resized(kind: type, sizes: dict[str, Any]) -> Iterator[None]:
 
     with mock.patch.multiple(
         module,
+        create=True,
         get_gemma_config=lambda variant: module.GemmaConfig(**sizes[variant]),
         PaliGemmaForConditionalGenerationWithPiGemma=make_paligemma,
         PiGemmaForCausalLM=make_expert,
