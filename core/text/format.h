@@ -50,6 +50,7 @@ enum Table : std::uint32_t {
   kMerges,
   kLeadingTokens,
   kTrailingTokens,
+  kTaskEdits,
   kTableCount,
 };
 
@@ -65,7 +66,8 @@ constexpr std::uint32_t kEndWithNewline = 2;
 constexpr std::uint32_t kOneTask = 4;
 constexpr std::uint32_t kCollapseSpaces = 8;
 constexpr std::uint32_t kFuseUnknown = 16;
-constexpr std::uint32_t kKnownFlags = 31;
+constexpr std::uint32_t kNeedsTask = 32;
+constexpr std::uint32_t kKnownFlags = 63;
 
 /// The prompt is `before_task`, the task, `after_task`, each joint's label, and `after_state`.
 struct Settings {
@@ -104,6 +106,14 @@ struct Mapping {
   Slice replacement;
 };
 
+/// Of each of a task's characters from `first` to `last`, once the task is stripped.
+struct TaskEdit {
+  char32_t first;
+  char32_t last;
+  std::uint32_t refuses;  ///< If not 0, a task may hold none of them.
+  Slice replacement;
+};
+
 struct Composition {
   char32_t first;
   char32_t second;
@@ -116,8 +126,8 @@ struct AddedToken {
   std::uint32_t token;
 };
 
-enum class Splitter : std::uint32_t { Digits, Gpt2, Clip };
-constexpr std::uint32_t kSplitterCount = 3;
+enum class Splitter : std::uint32_t { Digits, Gpt2, Clip, Qwen2 };
+constexpr std::uint32_t kSplitterCount = 4;
 
 struct CharacterToken {
   char32_t character;
