@@ -23,7 +23,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from actuon import Error
 from actuon.export import masks
-from actuon.export.markers import DRAW, ENTER, ROW
+from actuon.export.markers import BEGIN, DRAW, ENTER, ROW
 from actuon.export.operators import SHAPE_READERS
 from actuon.export.packed import widened
 from actuon.export.sources import above_the_tracer, calling_place
@@ -222,7 +222,7 @@ def _operands_read(node: fx.Node) -> list[fx.Node]:
 
 def _varies(node: fx.Node) -> bool:
     is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-    return is_random or node.op == "placeholder" or node.target in (DRAW, ENTER, ROW)
+    return is_random or node.op == "placeholder" or node.target in (BEGIN, DRAW, ENTER, ROW)
 
 
 def _storages_of(node: fx.Node) -> list[int]:
