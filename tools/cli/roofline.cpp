@@ -94,8 +94,9 @@ double Roofline::peak_flops(const Step& step) const {
 StepFloor Roofline::of(const Step& step) const {
   const Cost cost = cost_of(step);
   double weights = 0;
-  for (const View& input : step.inputs) {
-    weights += is_constant(bundle_, input) ? static_cast<double>(count_bytes(input)) : 0;
+  for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
+    const bool is_weight = is_constant(bundle_, step.inputs[slot]);
+    weights += is_weight ? static_cast<double>(bytes_read(step, slot)) : 0;
   }
   const double activations = static_cast<double>(cost.bytes) - weights;
   const double traffic = weights * uncached_weight_share_ +

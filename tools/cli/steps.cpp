@@ -59,10 +59,19 @@ Cost cost_of_methods(const compiler::BundleContents& bundle, std::span<const Met
 
 }  // namespace
 
+std::uint64_t bytes_read(const Step& step, std::size_t slot) {
+  if (!step.inputs[slot].present()) {
+    return 0;
+  }
+  const std::uint64_t whole = count_bytes(step.inputs[slot]);
+  const bool is_table = std::holds_alternative<Gather>(step.op) && slot == Gather::kData;
+  return is_table ? std::min(whole, count_bytes(step.output)) : whole;
+}
+
 Cost cost_of(const Step& step) {
   Cost cost{1, count_flops(step.op, step.inputs, step.output), count_bytes(step.output)};
-  for (const View& input : present_inputs(step)) {
-    cost.bytes += count_bytes(input);
+  for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
+    cost.bytes += bytes_read(step, slot);
   }
   return cost;
 }

@@ -19,6 +19,9 @@ struct Cost {
   std::uint64_t bytes = 0;  ///< Read plus written.
 };
 
+/// A gather reads no more of its table than it gives.
+std::uint64_t bytes_read(const Step& step, std::size_t slot);
+
 Cost cost_of(const Step& step);
 Cost cost_of(const Method& method);
 /// With an unchanged task, and as many runs of a repeated method as there can be.

@@ -104,6 +104,13 @@ def test_a_repetition_and_the_reasons_of_checks_are_read(actuon):
     assert description["checks"][2] == "the model's tokens hold no coefficient"
 
 
+def test_a_lookup_is_not_charged_for_its_whole_vocabulary(actuon):
+    steps = actuon.json("inspect", RELEASED / "version-1/pi0_fast.actuon", "--steps")["steps"]
+    lookups = [step for step in steps if step["inputs"][0]["shape"] == [1, 1024, 24]]
+    # A row of bfloat16 is read and written, by one index.
+    assert lookups[-1]["bytes"] == 2 * 24 * 2 + 4
+
+
 @pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
 @pytest.mark.parametrize("name", BUNDLES)
 def test_it_still_gives_pytorchs_answers(request, name, backend):
