@@ -94,8 +94,9 @@ double Roofline::peak_flops(const Step& step) const {
 StepFloor Roofline::of(const Step& step) const {
   const Cost cost = cost_of(step);
   double weights = 0;
-  for (const View& input : step.inputs) {
-    weights += is_constant(bundle_, input) ? static_cast<double>(count_bytes(input)) : 0;
+  for (std::size_t slot = 0; slot < step.inputs.size(); ++slot) {
+    const bool is_weight = is_constant(bundle_, step.inputs[slot]);
+    weights += is_weight ? static_cast<double>(bytes_read(step, slot)) : 0;
   }
   const double activations = static_cast<double>(cost.bytes) - weights;
   const double traffic = weights * uncached_weight_share_ +
@@ -126,7 +127,8 @@ Result<ChunkFloor> Roofline::of_chunk() const {
         ends.push_back(start + kLaunchUs + of(step).work_us());
         chain_us = std::max(chain_us, ends.back());
       }
-      floor = {floor.work_us + work_us, floor.total_us + std::max(work_us, chain_us)};
+      const std::uint32_t runs = most_runs_of(bundle_.schedule, method);
+      floor = {floor.work_us + runs * work_us, floor.total_us + runs * std::max(work_us, chain_us)};
     }
     return ok();
   }));

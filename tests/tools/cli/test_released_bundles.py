@@ -45,6 +45,12 @@ BUNDLES = {
         "steps_per_task": 0,
         "cases": 2,
     },
+    # Steered random weights: a repeated method, checks, and hints in bfloat16.
+    "version-1/pi0_fast.actuon": {
+        "content_id": "ef98b2d8b533924fda0bd292430af590",
+        "reads_text": True,
+        "cases": 2,
+    },
     # Random weights: NV12 and YUYV frames, an added resize, and a dataset's names.
     "version-1/cameras.actuon": {
         "content_id": "d39bd4bfe0e7056ccc7213a699b1717b",
@@ -102,6 +108,7 @@ HEADS = {
     "diffusion": (3, "unet.final_conv"),
     "smolvla": (5, "policy.model.action_out_proj"),
     "pi05": (5, "policy.model.action_out_proj"),
+    "pi0_fast": (5, "postprocessor"),
     "module": (3, "2"),
 }
 
@@ -132,6 +139,22 @@ def on_each_backend(request):
     return lambda *arguments: actuon.json(*arguments, "--backend", request.param)
 
 
+def test_a_repetition_and_the_reasons_of_checks_are_read(actuon):
+    description = actuon.json("inspect", RELEASED / "version-1/pi0_fast.actuon")
+    assert [(each["method"], each["most_runs"]) for each in description["repeated"]] == [
+        ("loop", 35)
+    ]
+    assert description["checks"][2] == "the model's tokens hold no coefficient"
+
+
+def test_a_lookup_is_not_charged_for_its_whole_vocabulary(actuon):
+    steps = actuon.json("inspect", RELEASED / "version-1/pi0_fast.actuon", "--steps")["steps"]
+    lookups = [step for step in steps if step["inputs"][0]["shape"] == [1, 1024, 24]]
+    # A row of bfloat16 is read and written, by one index.
+    assert lookups[-1]["bytes"] == 2 * 24 * 2 + 4
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
 @pytest.mark.parametrize("name", BUNDLES)
 def test_it_still_gives_pytorchs_answers(on_each_backend, name):
     report = on_each_backend("verify", RELEASED / name)
