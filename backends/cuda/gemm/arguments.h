@@ -83,16 +83,10 @@ constexpr Tile warpgroup_tile(int rows, int columns, int group_columns, int stag
 }
 
 constexpr Tile kGroups128x256In4 = warpgroup_tile(128, 256, 256, 4, 1);
-constexpr Tile kGroups256x128In4 = warpgroup_tile(256, 128, 128, 4, 1);
 constexpr Tile kGroups128x128In3 = warpgroup_tile(128, 128, 128, 3, 2);
-constexpr Tile kGroups128x128In6 = warpgroup_tile(128, 128, 128, 6, 1);
 constexpr Tile kGroups128x64In4 = warpgroup_tile(128, 64, 64, 4, 2);
-constexpr Tile kGroups128x64In8 = warpgroup_tile(128, 64, 64, 8, 1);
-constexpr Tile kGroups64x128In4 = warpgroup_tile(64, 128, 64, 4, 2);
 constexpr Tile kGroups64x64In6 = warpgroup_tile(64, 64, 32, 6, 2);
-constexpr Tile kGroups64x64In12 = warpgroup_tile(64, 64, 32, 12, 1);
 constexpr Tile kGroups64x32In8 = warpgroup_tile(64, 32, 32, 8, 2);
-constexpr Tile kGroups64x16In10 = warpgroup_tile(64, 16, 16, 10, 2);
 
 // Whether an element of the left operand exists is one test of two masks. A row has a bit set for
 // each way in which it may lack an element, and a position along the depth for each that applies

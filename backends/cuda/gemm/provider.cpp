@@ -29,7 +29,7 @@ bool serves(const Problem& problem, const Access& access, const Entry& entry) {
   const auto half_empty = [](std::int64_t size, int tile_size, int smallest_size) {
     return tile_size > smallest_size && size <= tile_size / 2;
   };
-  const Tile& smallest = tile.in_warpgroups   ? kGroups64x16In10
+  const Tile& smallest = tile.in_warpgroups   ? kGroups64x32In8
                          : tile.takes_bytes() ? k64x64OfBytes
                                               : k32x32;
   const bool wasteful = half_empty(extent.rows, tile.rows, smallest.rows) ||

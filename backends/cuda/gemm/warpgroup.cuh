@@ -6,8 +6,7 @@
 
 #include "backends/cuda/gemm/readers.cuh"
 
-#define ACTUON_PLACES_8 "%2,%3,%4,%5,%6,%7,%8,%9"
-#define ACTUON_PLACES_16 ACTUON_PLACES_8 ",%10,%11,%12,%13,%14,%15,%16,%17"
+#define ACTUON_PLACES_16 "%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17"
 #define ACTUON_PLACES_32 \
   ACTUON_PLACES_16 ",%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33"
 #define ACTUON_PLACES_64                                             \
@@ -36,9 +35,7 @@
                : "+l"(left), "+l"(right), ACTUON_SUMS_##count(0)::"memory")
 
 #define ACTUON_WGMMA_OF_WIDTH(type)                 \
-  if constexpr (kTile.warp_columns == 16) {         \
-    ACTUON_WGMMA(16, 8, type);                      \
-  } else if constexpr (kTile.warp_columns == 32) {  \
+  if constexpr (kTile.warp_columns == 32) {         \
     ACTUON_WGMMA(32, 16, type);                     \
   } else if constexpr (kTile.warp_columns == 64) {  \
     ACTUON_WGMMA(64, 32, type);                     \

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cuda/gemm/kernels.h"
 #include "backends/cuda/gemm/provider.h"
 #include "tests/backends/conformance/cases/cases.h"
 #include "tests/backends/cuda/support.h"
@@ -125,12 +126,26 @@ TEST_CASE("gemm prefers one candidate for each of ACT's layers, on servers and o
 }
 
 TEST_CASE("gemm's rule takes the largest tile that keeps the device busy") {
-  CHECK(rule_for(linear(602, 3200, 512), {kH100}) == "gemm/128x128");
   CHECK(rule_for(linear(602, 1536, 512), {kH100}) == "gemm/128x64");
   CHECK(rule_for(linear(602, 512, 512), {kH100}) == "gemm/64x64");
   CHECK(rule_for(linear(100, 512, 512), {kH100}) == "gemm/32x32");
   CHECK(rule_for(linear(602, 1536, 512), {kOrin}) == "gemm/128x128");
   CHECK(rule_for(linear(968, 16384, 2048), {kOrin}) == "gemm/256x128");
+}
+
+TEST_CASE("gemm has warpgroups only for Hopper's matmuls of 16 bits, and prefers them when large") {
+  const Layer gate = in_pairs(linear(968, 16384, 2048));
+  if (!offers(gate, {kH100}, "-wg")) {
+    MESSAGE("skipped: this build leaves out sm_90");
+    REQUIRE_FALSE(gemm::entries().back().tile.in_warpgroups);
+    return;
+  }
+  CHECK(rule_for(gate, {kH100, DType::BF16}) == "gemm/128x256-wg4");
+  CHECK(rule_for(linear(602, 3200, 512), {kH100}) == "gemm/128x128-wg3");
+  CHECK_FALSE(offers(gate, {kThor}, "-wg"));
+  CHECK_FALSE(offers(gate, {kH100, DType::F32, true}, "-wg"));
+  CHECK_FALSE(offers(in_bytes(gate), {kH100}, "-wg"));
+  CHECK_FALSE(offers(convolution(80, 128, 128, 3), {kH100}, "-wg"));
 }
 
 TEST_CASE("gemm's rule splits a deep sum only on a device that its tiles would not fill") {
