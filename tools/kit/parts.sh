@@ -34,7 +34,7 @@ prepare() {
   cat "$scratch/result"
 }
 
-# The seconds of the default parts add up to 25 minutes, and so do those of the others.
+# The seconds of the default parts add up to 25 minutes, and so do those of `vla`.
 run_part() {
   case $1 in
     kernels) allot 220 && check_kernels ;;
@@ -45,7 +45,7 @@ run_part() {
     small) allot 150 && qualify_policies fp32 4 vqbet tdmpc gaussian_actor ;;
     sanitizer) allot 100 && sanitize ;;
     smolvla | multi_task_dit) allot 300 && qualify_policies bf16 10 "$1" ;;
-    pi0 | pi05 | xvla) allot 450 && qualify_policies bf16 10 "$1" ;;
+    *) allot 450 && qualify_policies bf16 10 "$1" ;;
   esac
 }
 

@@ -5,10 +5,13 @@ set -u
 default_parts="kernels fp32 bf16 fp16 diffusion small sanitizer"
 # These take as long again, so they run only when they are asked for.
 vla_parts="smolvla multi_task_dit pi0 pi05 xvla"
-all_parts="$default_parts $vla_parts"
+# These run only when each is named.
+large_parts="evo1 groot vla_jepa eo1 molmoact2 pi0_fast"
+all_parts="$default_parts $vla_parts $large_parts"
 usage="usage: run.sh [--part PART]... [OUTPUT_DIR]   (default: results)
 parts: $default_parts, which run by default;
-       $vla_parts, or vla for those five
+       $vla_parts, or vla for those five;
+       $large_parts
 
 Checks and times Actuon on this machine's first CUDA device.
 

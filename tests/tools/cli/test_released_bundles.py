@@ -154,7 +154,6 @@ def test_a_lookup_is_not_charged_for_its_whole_vocabulary(actuon):
     assert lookups[-1]["bytes"] == 2 * 24 * 2 + 4
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
 @pytest.mark.parametrize("name", BUNDLES)
 def test_it_still_gives_pytorchs_answers(on_each_backend, name):
     report = on_each_backend("verify", RELEASED / name)

@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from actuon.export.recipes import policy_types
 
 KERNEL_STAGES = ["machine", "tensor-cores", "demo-verify", "demo-bench"]
 KERNEL_STAGES += ["arm-fill", "arm-verify", "arm-bench"]
@@ -164,6 +167,15 @@ def test_the_policies_that_read_text_are_exported_in_bfloat16_and_timed(hollow_k
         for stage in ("rules-verify", "rules-time", "pytorch", "plan-time"):
             assert statuses(results)[f"{policy}-{stage}"] == 0
     assert "conformance" not in results["stages"]
+
+
+def test_every_policy_type_is_in_a_part_and_in_the_summary(hollow_kit, repository):
+    usage = subprocess.run([hollow_kit / "run.sh", "--help"], capture_output=True, text=True).stdout
+    small = re.search(r"small\) .* qualify_policies (.*) ;;", (hollow_kit / "parts.sh").read_text())
+    summary = (repository / "tools/kit/python/summarise.py").read_text()
+    for policy in set(policy_types()) - {"act"}:
+        assert policy in re.findall(r"\w+", usage + small[1])
+        assert f'"{policy}"' in summary
 
 
 @pytest.mark.parametrize(

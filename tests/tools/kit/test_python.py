@@ -13,6 +13,8 @@ from torch.utils._pytree import tree_leaves
 
 from actuon.export import standard_cases
 from actuon.export.original import Original
+from actuon.export.recipe import find_recipe
+from actuon.export.recipes import policy_types
 
 
 @pytest.fixture
@@ -57,14 +59,18 @@ def test_a_server_with_torch_alone_exports_and_times_pytorch(load, repository, t
         assert eager["from_host"].keys() >= {"back_to_back", "at_30_hz"}
 
 
-@pytest.mark.parametrize("policy", ["smolvla", "multi_task_dit", "pi0", "pi05", "xvla"])
-def test_a_policy_that_reads_text_is_timed_in_bfloat16(load, tmp_path, policy):
+@pytest.mark.parametrize(
+    "policy", [each for each in policy_types() if find_recipe(each).reads_text]
+)
+def test_a_policy_that_reads_text_is_checked_and_timed(load, tmp_path, policy):
     standard_cases.make_checkpoint(standard_cases.CASES[f"{policy}-reduced"], tmp_path)
     timing = load("time_pytorch")
-    trial = timing.Trial(tmp_path, "bf16", torch.device("cpu"), 1)
+    # Only in float32 does pi0_fast choose the tokens of the expected chunk.
+    dtype, least, most = ("fp32", 0, 1e-4) if policy == "pi0_fast" else ("bf16", 1e-4, 0.3)
+    trial = timing.Trial(tmp_path, dtype, torch.device("cpu"), 1)
     with torch.inference_mode():
         errors = [way(timing.eager)["max_error"] for way in (trial.on_gpu, trial.from_host)]
-    assert all(1e-4 < error < 0.3 for error in errors)
+    assert all(least <= error < most for error in errors)
 
 
 @pytest.mark.parametrize("way", ["on_gpu", "from_host"])

@@ -39,6 +39,7 @@ class Pipeline:
 
     def __init__(self, original: Original, device: torch.device, dtype: torch.dtype) -> None:
         self.original, self.device, self.dtype = original, device, dtype
+        self.raw_device = device
         # The normalisers follow their inputs to the device, which these steps would undo.
         for processor in (original.preprocessor, original.postprocessor):
             processor.steps = [s for s in processor.steps if not isinstance(s, DeviceProcessorStep)]
@@ -119,10 +120,55 @@ class TextPipeline(Pipeline):
             return super().predict(batch)
 
 
+class HostPipeline(TextPipeline):
+    """The processors of these policies work in NumPy or Pillow, and so stay on the host."""
+
+    def __init__(self, original: Original, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(original, device, dtype)
+        self.raw_device = torch.device("cpu")
+        self.policy.config.device = str(device)
+
+    def normalise(self, raw: Batch) -> Batch:
+        batch = self.original.recipe.complete(self.preprocess(raw))
+        return {
+            name: value.to(self.device) if isinstance(value, Tensor) else value
+            for name, value in batch.items()
+        }
+
+    def unnormalise(self, actions: Tensor) -> Tensor:
+        return super().unnormalise(actions.cpu())
+
+
+class GrootPipeline(HostPipeline):
+    def move_policy(self) -> None:
+        super().move_policy()
+        self.policy.config.use_bf16 = self.dtype == torch.bfloat16
+
+
+class JepaPipeline(HostPipeline):
+    """As in LeRobot, only the tower has 16 bits. The recipe keeps that from autocast."""
+
+    def move_policy(self) -> None:
+        self.policy.to(self.device)
+        if self.dtype != torch.float32:
+            model = self.policy.model
+            del model._qwen_last_decoder_hidden
+            model.qwen.to(self.dtype)
+
+
+_PIPELINES: dict[str, type[Pipeline]] = {
+    "act": ActPipeline,
+    "eo1": HostPipeline,
+    "evo1": HostPipeline,
+    "groot": GrootPipeline,
+    "molmoact2": HostPipeline,
+    "vla_jepa": JepaPipeline,
+}
+
+
 def pipeline_for(original: Original) -> type[Pipeline]:
-    if original.recipe.reads_text:
-        return TextPipeline
-    return ActPipeline if original.recipe.config.type == "act" else Pipeline
+    usual = TextPipeline if original.recipe.reads_text else Pipeline
+    return _PIPELINES.get(original.recipe.config.type, usual)
 
 
 Work = Callable[[], Tensor]
@@ -183,6 +229,9 @@ class Trial:
         self._noise = [torch.tensor(draw, device=device) for draw in noise]
         self._spreads = np.array([joint.spread for joint in original.joints])
         self._tolerance, self._chunks = _TOLERANCES[dtype], chunks
+        if original.recipe.config.type == "pi0_fast" and dtype != "fp32":
+            # Rounding changes a token, and then all that follow.
+            self._tolerance = math.inf
         self.pipeline = pipeline_for(original)(original, device, _TYPES[dtype])
 
     def on_gpu(self, prepare: Callable[[Work, torch.device], Work]) -> dict[str, Any]:
@@ -190,8 +239,12 @@ class Trial:
         pipeline = self.pipeline
         batch = pipeline.normalise(self._upload(self._decoy))
         work = prepare(lambda: pipeline.predict(batch), pipeline.device)
-        for name, tensor in pipeline.normalise(self._upload(self._observation)).items():
-            batch[name].copy_(tensor)
+        fresh = pipeline.normalise(self._upload(self._observation))
+        if prepare is eager:
+            batch.update(fresh)
+        else:
+            for name, tensor in fresh.items():
+                batch[name].copy_(tensor)
 
         def run() -> Tensor:
             actions = work()
@@ -205,7 +258,7 @@ class Trial:
         pipeline = self.pipeline
         raw = self._upload(self._decoy)
         work = prepare(lambda: pipeline.whole(raw), pipeline.device)
-        pin = pipeline.device.type == "cuda"
+        pin = pipeline.raw_device.type == "cuda"
         staged = {
             name: torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=pin)
             for name, tensor in raw.items()
@@ -220,7 +273,7 @@ class Trial:
         return self._measure(run, self._first_chunk(run))
 
     def _upload(self, observation: Observation) -> Batch:
-        device = self.pipeline.device
+        device = self.pipeline.raw_device
         return {name: torch.tensor(array, device=device) for name, array in observation.items()}
 
     def _first_chunk(self, run: Work) -> Tensor:
