@@ -224,7 +224,7 @@ def _of_groups(step: Any, joints: int) -> OwnScaling:
     """NVIDIA's own statistics come in named groups, and a relative one has some for each tick."""
     layout = (step.modality_config or {}).get("action", {})
     spreads, is_relative, absolute = [], list[bool](), []
-    forms = itertools.chain(layout.get("action_configs", []), itertools.repeat({}))
+    forms: Iterable[Any] = itertools.chain(layout.get("action_configs", []), itertools.repeat({}))
     for name, form in zip(layout.get("modality_keys", []), forms, strict=False):
         absolute.append(_arrays(step.raw_stats["action"][name]))
         low, high = processor_groot._n1_7_decode_stats_for_action(
