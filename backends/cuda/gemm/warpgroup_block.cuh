@@ -51,15 +51,8 @@ class Ring {
 
   /// Gives the stage's address, once it has come.
   ACTUON_DEVICE uint32_t await(uint32_t stage) const {
-    uint32_t has_come = 0;
-    do {
-      asm volatile(
-          "{ .reg .pred done; mbarrier.try_wait.parity.shared::cta.b64 done, [%1], %2;"
-          "selp.u32 %0, 1, 0, done; }"
-          : "=r"(has_come)
-          : "r"(barrier_of(stage)), "r"(stage / kTile.stages % 2)
-          : "memory");
-    } while (has_come == 0);
+    while (!has_come(stage)) {
+    }
     return place_of(stage);
   }
 
@@ -75,6 +68,18 @@ class Ring {
   }
   ACTUON_DEVICE uint32_t barrier_of(uint32_t stage) const {
     return shared_ + kTile.data_bytes() + stage % kTile.stages * kBarrierBytes;
+  }
+
+  /// The instruction itself waits for a while.
+  ACTUON_DEVICE bool has_come(uint32_t stage) const {
+    uint32_t answer = 0;
+    asm volatile(
+        "{ .reg .pred done; mbarrier.try_wait.parity.shared::cta.b64 done, [%1], %2;"
+        "selp.u32 %0, 1, 0, done; }"
+        : "=r"(answer)
+        : "r"(barrier_of(stage)), "r"(stage / kTile.stages % 2)
+        : "memory");
+    return answer != 0;
   }
 
   /// From the operand's `row` on, to the stage's `line` on.
