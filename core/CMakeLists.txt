@@ -60,10 +60,12 @@ actuon_runtime_library(actuon_core
     runtime/worker.cpp
     text/byte_pairs.cpp
     text/normaliser.cpp
+    text/prefixes.cpp
     text/prompt.cpp
     text/splitter.cpp
     text/tables.cpp
     text/tokenizer.cpp
+    text/unigram.cpp
     text/utf8.cpp
   LINKS actuon_platform)
 target_link_libraries(actuon_core PRIVATE actuon_bundle_schema actuon_xxhash)

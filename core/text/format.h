@@ -17,7 +17,8 @@ constexpr std::uint32_t kMaxSplitters = 4;
 constexpr std::uint32_t kMaxRewrites = 128;
 constexpr std::uint32_t kMaxPatternCharacters = 64;
 constexpr std::uint32_t kMaxCombiningClass = 255;
-/// Of an added token, and of the characters to strip or to blank: each is compared at every place.
+/// Of an added token, a piece, and the characters to strip or to blank: each is compared at every
+/// place.
 constexpr std::uint32_t kMaxSoughtCharacters = 1024;
 
 /// The section starts with this, and then an `Extent` for each table.
@@ -54,6 +55,8 @@ enum Table : std::uint32_t {
   kTrailingTokens,
   kTaskEdits,
   kTaskRewrites,
+  kPieces,
+  kScores,
   kTableCount,
 };
 
@@ -136,14 +139,17 @@ struct Composition {
   char32_t composite;
 };
 
-/// A token that is found in the text before it is split into words.
+/// A token that is found in the text before it is split into words, or a piece of a unigram model.
 struct AddedToken {
   Slice content;
   std::uint32_t token;
 };
 
-enum class Splitter : std::uint32_t { Digits, Gpt2, Clip, Qwen2 };
-constexpr std::uint32_t kSplitterCount = 4;
+enum class Splitter : std::uint32_t { Digits, Gpt2, Clip, Qwen2, Whitespace, Metaspace };
+constexpr std::uint32_t kSplitterCount = 6;
+
+/// `Splitter::Metaspace`, which can only come last, starts each word with this.
+constexpr char32_t kWordMark = 0x2581;
 
 struct CharacterToken {
   char32_t character;

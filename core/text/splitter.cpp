@@ -119,6 +119,14 @@ Word first_of_qwen2(const Tables& tables, Text text) {
   return {spaces > 1 && spaces < text.size() ? spaces - 1 : spaces};
 }
 
+Word first_of_metaspace(Text text) {
+  std::size_t size = 1;
+  while (size < text.size() && !marks_word(text[size])) {
+    ++size;
+  }
+  return {size};
+}
+
 }  // namespace
 
 Word first_word(const Tables& tables, Splitter splitter, Text text) {
@@ -131,6 +139,10 @@ Word first_word(const Tables& tables, Splitter splitter, Text text) {
       return first_of_clip(tables, text);
     case Splitter::Qwen2:
       return first_of_qwen2(tables, text);
+    case Splitter::Whitespace:
+      return {run_size(tables, text, kSpace), classes_of(tables, text[0], kSpace) == 0};
+    case Splitter::Metaspace:
+      return first_of_metaspace(text);
   }
   return {text.size()};
 }

@@ -12,6 +12,11 @@ struct Word {
   bool kept = true;
 };
 
+/// Whether `Splitter::Metaspace` starts a word here, with `kWordMark` in place of this character.
+constexpr bool marks_word(char32_t character) {
+  return character == U' ' || character == kWordMark;
+}
+
 /// The word that `text`, which is not empty, starts with. No token spans two words.
 Word first_word(const Tables& tables, Splitter splitter, Text text);
 

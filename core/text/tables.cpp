@@ -1,6 +1,7 @@
 #include "core/text/tables.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <string_view>
 
@@ -51,6 +52,8 @@ constexpr Layout kLayouts[] = {
     {"trailing tokens", "t", 0},
     {"task edits", "cc.[]", 1},
     {"task rewrites", "..[][]", 0},
+    {"pieces", "[]t", 0},
+    {"scores", "..", 0},
 };
 static_assert(std::size(kLayouts) == kTableCount);
 static_assert(kLayouts[kSettings].fields.size() * sizeof(std::uint32_t) == sizeof(Settings));
@@ -82,10 +85,11 @@ Result<Tables> Tables::verify(std::span<const std::byte> section) {
   for (std::uint32_t table = 0; table < kTableCount; ++table) {
     ACTUON_TRY(tables.check_rows(static_cast<Table>(table)).within("%s", kLayouts[table].name));
   }
-  for (const Table table : {kRawTokens, kNormalisedTokens}) {
+  for (const Table table : {kRawTokens, kNormalisedTokens, kPieces}) {
     ACTUON_TRY(tables.check_added_tokens(table).within("%s", kLayouts[table].name));
   }
   ACTUON_TRY(tables.check_rewrites().within("%s", kLayouts[kTaskRewrites].name));
+  ACTUON_TRY(tables.check_scores().within("%s", kLayouts[kScores].name));
   ACTUON_TRY(tables.check_state());
   return tables;
 }
@@ -100,6 +104,10 @@ Properties Tables::properties_of(char32_t character) const {
   const std::span<const Properties> ranges = rows<Properties>(kProperties);
   const auto after = std::ranges::upper_bound(ranges, character, {}, &Properties::first);
   return after == ranges.begin() ? Properties{} : *(after - 1);
+}
+
+double Tables::score(std::size_t row) const {
+  return std::bit_cast<double>(pair_key(words_[kScores][2 * row + 1], words_[kScores][2 * row]));
 }
 
 Status Tables::locate(Words section) {
@@ -135,10 +143,14 @@ Status Tables::check_settings() const {
     return unsupported("expected flags within 0x%x, got 0x%x; update Actuon", kKnownFlags,
                        stored.flags);
   }
-  for (const std::uint32_t splitter : words_[kSplitters]) {
+  for (const std::uint32_t& splitter : words_[kSplitters]) {
     if (splitter >= kSplitterCount) {
       return unsupported("expected splitters below %u, got %u; update Actuon", kSplitterCount,
                          splitter);
+    }
+    if (static_cast<Splitter>(splitter) == Splitter::Metaspace &&
+        &splitter != &words_[kSplitters].back()) {
+      return invalid_bundle("splitters: expected none after %u, got one", splitter);
     }
   }
   for (const Table table : {kByteTokens, kFinalByteTokens}) {
@@ -215,6 +227,17 @@ Status Tables::check_added_tokens(Table table) const {
       return invalid_bundle("expected sorted rows, got row %zu empty or out of order", index);
     }
     previous = content;
+  }
+  return ok();
+}
+
+Status Tables::check_scores() const {
+  const std::size_t count = pieces().empty() ? 0 : pieces().size() + 1;
+  ACTUON_TRY(check_range("rows", words_[kScores].size() / 2, count, count));
+  for (std::size_t row = 0; row < count; ++row) {
+    if (!std::isfinite(score(row))) {
+      return invalid_bundle("row %zu: expected a finite number, got %g", row, score(row));
+    }
   }
   return ok();
 }

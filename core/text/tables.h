@@ -62,6 +62,12 @@ class Tables {
   std::span<const std::uint32_t> final_byte_tokens() const { return words_[kFinalByteTokens]; }
   std::span<const Merge> merges() const { return rows<Merge>(kMerges); }
 
+  /// If there are any, they spell the words, in place of the four tables above. They are sorted by
+  /// content, and none has an empty one.
+  std::span<const AddedToken> pieces() const { return rows<AddedToken>(kPieces); }
+  /// Of the piece in that row. After the last piece's comes that of an unknown character.
+  double score(std::size_t row) const;
+
   /// Around every prompt.
   std::span<const std::uint32_t> leading_tokens() const { return words_[kLeadingTokens]; }
   std::span<const std::uint32_t> trailing_tokens() const { return words_[kTrailingTokens]; }
@@ -79,6 +85,7 @@ class Tables {
   Status check_state() const;
   Status check_rewrites() const;
   Status check_added_tokens(Table table) const;
+  Status check_scores() const;
 
   std::span<const std::uint32_t> words_[kTableCount];
 };

@@ -1,9 +1,9 @@
 #include "core/text/tokenizer.h"
 
-#include <algorithm>
-
 #include "core/text/normaliser.h"
+#include "core/text/prefixes.h"
 #include "core/text/splitter.h"
+#include "core/text/unigram.h"
 
 namespace actuon::text {
 namespace {
@@ -12,15 +12,9 @@ namespace {
 const AddedToken* match_added_token(const Tables& tables, std::span<const AddedToken> candidates,
                                     Text text) {
   const AddedToken* longest = nullptr;
-  // The candidates all start with the text's first `size` characters, and are longer than that.
-  for (std::size_t size = 0; size < text.size() && !candidates.empty(); ++size) {
-    const auto next_of = [&](const AddedToken& added) { return tables.text(added.content)[size]; };
-    candidates = {std::ranges::lower_bound(candidates, text[size], {}, next_of),
-                  std::ranges::upper_bound(candidates, text[size], {}, next_of)};
-    if (!candidates.empty() && candidates.front().content.count == size + 1) {
-      longest = &candidates.front();
-      candidates = candidates.subspan(1);
-    }
+  Prefixes prefixes(tables, candidates, text);
+  while (const AddedToken* found = prefixes.next()) {
+    longest = found;
   }
   return longest;
 }
@@ -69,16 +63,33 @@ class Tokenizer {
 
   bool encode_words(std::span<const Splitter> splitters, Text text) {
     if (splitters.empty()) {
-      return encoder_.encode(text, tokens_);
+      return encode_word(text);
     }
     while (!text.empty()) {
       const Word word = first_word(tables_, splitters.front(), text);
-      if (word.kept && !encode_words(splitters.subspan(1), text.first(word.size))) {
+      if (splitters.front() == Splitter::Metaspace) {
+        if (!encode_marked(text.first(word.size))) {
+          return false;
+        }
+      } else if (word.kept && !encode_words(splitters.subspan(1), text.first(word.size))) {
         return false;
       }
       text = text.subspan(word.size);
     }
     return true;
+  }
+
+  /// Normalising has no more use for the memory in which it composes.
+  bool encode_marked(Text word) {
+    Buffer<char32_t> marked(memory_.composed);
+    marked.push(kWordMark);
+    marked.append(word.subspan(marks_word(word.front()) ? 1 : 0));
+    return !marked.overflowed() && encode_word(marked.kept());
+  }
+
+  bool encode_word(Text word) {
+    return tables_.pieces().empty() ? encoder_.encode(word, tokens_)
+                                    : encode_unigram(tables_, word, memory_.queue, tokens_);
   }
 
   const Tables& tables_;

@@ -14,7 +14,7 @@ struct TokenizerMemory {
   std::span<char32_t> composed;
   std::span<char32_t> normalised;
   std::span<BytePairEncoder::Symbol> symbols;
-  std::span<std::uint64_t> queue;
+  std::span<std::uint64_t> queue;  ///< Two for each. It is also a unigram model's scratch.
 };
 
 /// Appends the tokens that the `tokenizers` library makes of `text`. False if the memory is too

@@ -88,6 +88,11 @@ std::vector<Bytes> seeds() {
   toy.tables[text::kFinalByteTokens].clear();
   toy.tables[text::kSplitters].resize(1);
   add(toy, "ab??ba  \U0001f916");
+  toy = text::Toy::with_pieces();
+  toy.tables[text::kSettings][offsetof(text::Settings, length) / 4] = 128;
+  for (const std::string_view task : {text::kTask, {"ababab \u2581\u2581??cbdb"}}) {
+    add(toy, task);
+  }
   return inputs;
 }
 

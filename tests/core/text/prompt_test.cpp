@@ -102,6 +102,38 @@ TEST_CASE("a task is cleaned, normalised, split, merged and padded") {
   CHECK(toy.mask == std::vector<float>{1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0});
 }
 
+TEST_CASE("marked words are spelled in the best pieces, and of equals the longest comes last") {
+  Opened toy(Toy::with_pieces().section());
+  CHECK(toy.unpadded("abab \u2581\u2581a") ==
+        Tokens{kBegin, kByte, kAb, kAb, kByte, kByte, kA, kColon, kZero, kZero, kEnd});
+}
+
+TEST_CASE("an unknown character has its own score, and a run of them is one token") {
+  Opened toy(Toy::with_pieces().section());
+  CHECK(toy.unpadded("??cbdb") ==
+        Tokens{kBegin, kByte, kUnknown, kB, kFolded, kColon, kZero, kZero, kEnd});
+}
+
+TEST_CASE("faulty pieces, scores and marking are refused by name") {
+  const auto refusal = [](auto damage) {
+    Toy toy = Toy::with_pieces();
+    damage(toy.tables);
+    return message_of(Opened(toy.section()).verified.status());
+  };
+  CHECK(refusal([](auto& tables) { tables[kPieces][2] = kNone; }) ==
+        "text: pieces: row 0, field 2: expected a token, got 4294967295");
+  CHECK(refusal([](auto& tables) { tables[kPieces][7] = 1; }) ==
+        "text: pieces: expected sorted rows, got row 2 empty or out of order");
+  CHECK(refusal([](auto& tables) { tables[kScores].resize(20); }) ==
+        "text: scores: rows: expected 11 to 11, got 10");
+  CHECK(refusal([](auto& tables) { tables[kPieces].clear(); }) ==
+        "text: scores: rows: expected 0 to 0, got 11");
+  CHECK(refusal([](auto& tables) { tables[kScores].back() = 0xfff00000; }) ==
+        "text: scores: row 10: expected a finite number, got -inf");
+  CHECK(refusal([](auto& tables) { tables[kSplitters].push_back(0); }) ==
+        "text: splitters: expected none after 5, got one");
+}
+
 TEST_CASE("a task's characters are edited by range, and some refuse it") {
   Opened toy;
   CHECK(toy.unpadded("a#$%bB") == toy.unpadded("abb b"));
@@ -202,9 +234,11 @@ TEST_CASE("a refused build leaves the last tokens") {
 
 TEST_CASE("verifying, checking and building never call the heap") {
   Opened toy;
+  Opened marked(Toy::with_pieces().section());
   const std::optional<std::uint64_t> before = heap::calls();
   const bool well = Prompt::verify(toy.section.bytes()).ok() && toy.check(kTask).ok() &&
-                    toy.build(kTask).ok() && !toy.check("\xff").ok();
+                    toy.build(kTask).ok() && !toy.check("\xff").ok() &&
+                    Prompt::verify(marked.section.bytes()).ok() && marked.build("ab ?").ok();
   const std::optional<std::uint64_t> after = heap::calls();
   CHECK(well);
   WARN_MESSAGE(before.has_value(), "a sanitizer owns the heap, so calls are not counted");
@@ -311,7 +345,13 @@ TEST_CASE("a run of marks as long as a task can be is put in order") {
 }
 
 TEST_CASE("no damaged word makes a prompt leave its memory or its vocabulary") {
-  const Words whole = Toy().section();
+  Words whole;
+  SUBCASE("of BPE") {
+    whole = Toy().section();
+  }
+  SUBCASE("of a unigram model") {
+    whole = Toy::with_pieces().section();
+  }
   int built = 0;
   int refused = 0;
   for (std::size_t place = 0; place < whole.size(); ++place) {

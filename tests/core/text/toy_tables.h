@@ -27,7 +27,8 @@ constexpr std::size_t kLength = 16;
 /// It reaches every table.
 constexpr std::string_view kTask = " <x><x>>A\u0301\u0323_<Y>\u20ac ";
 
-/// A section with something in every table. Its prompt is the task, ":", and two joints' labels.
+/// A section with something in every table of BPE. Its prompt is the task, ":", and two joints'
+/// labels.
 class Toy {
  public:
   Toy() {
@@ -69,6 +70,26 @@ class Toy {
     add_rewrite(RewritePlace::Start, true, U"^", U"");
     add_rewrite(RewritePlace::End, false, U"~", U"");
     add_rewrite(RewritePlace::End, false, U"^^", U"a");
+  }
+
+  /// The same, with words that are marked and then spelled in pieces. The mark is `kByte`.
+  static Toy with_pieces() {
+    Toy toy;
+    toy.tables[kSettings][0] |= kFuseUnknown;
+    toy.tables[kSplitters] = {static_cast<std::uint32_t>(Splitter::Whitespace),
+                              static_cast<std::uint32_t>(Splitter::Metaspace)};
+    toy.add_piece(U":", kColon, -1);
+    toy.add_piece(U"a", kA, -1);
+    toy.add_piece(U"ab", kAb, -2);
+    toy.add_piece(U"abab", kAbab, -4.5);
+    toy.add_piece(U"b", kB, -1);
+    toy.add_piece(U"cb", kAcute, -21.5);
+    toy.add_piece(U"db", kFolded, -20.5);
+    toy.add_piece(U"\u2581", kByte, -1);
+    toy.add_piece(U"\u25810", kZero, -1);
+    toy.add_piece(U"\u25811", kOne, -1);
+    toy.add_score(-20);
+    return toy;
   }
 
   Words section() const {
@@ -115,6 +136,17 @@ class Toy {
   void add_token(Table table, std::u32string_view content, Token token) {
     add_string(table, content);
     tables[table].push_back(token);
+  }
+
+  void add_piece(std::u32string_view content, Token token, double score) {
+    add_token(kPieces, content, token);
+    add_score(score);
+  }
+
+  void add_score(double score) {
+    const auto bits = std::bit_cast<std::uint64_t>(score);
+    tables[kScores].push_back(static_cast<std::uint32_t>(bits));
+    tables[kScores].push_back(static_cast<std::uint32_t>(bits >> 32));
   }
 };
 

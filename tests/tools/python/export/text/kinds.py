@@ -1,8 +1,10 @@
 """A tokenizer of each kind: published if it is open to all, and otherwise trained here."""
 
 import json
+import math
 import random
 import tempfile
+from collections import Counter
 from functools import cache
 
 import pytest
@@ -12,6 +14,7 @@ from transformers import (
     CLIPTokenizer,
     GemmaTokenizer,
     Qwen2Tokenizer,
+    T5Tokenizer,
     TokenizersBackend,
 )
 
@@ -98,7 +101,27 @@ def qwen2():
     return reloaded(tokenizer)
 
 
-KINDS = {make.__name__: make for make in (smolvlm, smolvlm_as_stored, gpt2, clip, gemma, qwen2)}
+@cache
+def umt5():
+    """Its scores follow from counts, so many are equal. It has no piece for rare characters."""
+    words = [f"\u2581{each}" for text in corpus() for each in text.split()]
+    counts = Counter(
+        each[start : start + size]
+        for each in words
+        for size in range(1, 7)
+        for start in range(len(each) - size + 1)
+    )
+    total = counts.total()
+    pieces = [
+        (name, math.log(count / total)) for name, count in counts.most_common(TRAINED_ENTRIES)
+    ]
+    first = [(name, 0.0) for name in ("<pad>", "</s>", "<s>", "<unk>", *BYTE_TOKENS)]
+    return reloaded(T5Tokenizer(vocab=[*first, *pieces], extra_ids=4))
+
+
+KINDS = {
+    make.__name__: make for make in (smolvlm, smolvlm_as_stored, gpt2, clip, gemma, qwen2, umt5)
+}
 
 
 def small(names="abc", merges=(), model=None, **steps):
@@ -110,16 +133,28 @@ def small(names="abc", merges=(), model=None, **steps):
     return TokenizersBackend(tokenizer_object=backend, pad_token="<pad>")
 
 
-def train(normalizer, pre_tokenizer, **options):
+def scored(pieces, unknown=1, byte_fallback=False, **steps):
+    """A unigram model of a few pieces, with `steps` as its pipeline."""
+    listed = [("<pad>", 0.0), ("<unk>", 0.0), *pieces]
+    backend = Tokenizer(models.Unigram(listed, unknown, byte_fallback))
+    for name, step in steps.items():
+        setattr(backend, name, step)
+    return TokenizersBackend(tokenizer_object=backend, pad_token="<pad>")
+
+
+def corpus():
     generator = random.Random(0)
-    corpus = seeded_strings(6000, seed=0)
-    corpus += [" ".join(word(generator) for _ in range(20)) for _ in range(3000)]
-    corpus += ["Task: pick up the cube, State: -1 0 12 255;\nAction: "] * 50
+    texts = seeded_strings(6000, seed=0)
+    texts += [" ".join(word(generator) for _ in range(20)) for _ in range(3000)]
+    return texts + ["Task: pick up the cube, State: -1 0 12 255;\nAction: "] * 50
+
+
+def train(normalizer, pre_tokenizer, **options):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizer
     trainer = trainers.BpeTrainer(vocab_size=TRAINED_ENTRIES, show_progress=False, **options)
-    tokenizer.train_from_iterator(corpus, trainer)
+    tokenizer.train_from_iterator(corpus(), trainer)
     model = json.loads(tokenizer.to_str())["model"]
     return list(model["vocab"]), list(map(tuple, model["merges"]))
 

@@ -16,7 +16,7 @@ from lerobot.processor import (
 )
 from lerobot.processor.converters import create_transition
 from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TOKENS, OBS_STATE
-from tokenizers import AddedToken, normalizers
+from tokenizers import AddedToken, normalizers, pre_tokenizers
 
 import actuon
 from actuon.export.text import PromptForm, compile_prompt, find_state_bins
@@ -173,6 +173,8 @@ def spelling_states(merges=(), names=": -;0123456789", added=None, **steps):
         ({"added": "7 1"}, "the added token '7 1' may span"),
         ({"names": ": -0123456789"}, "';' has no token"),
         ({"normalizer": normalizers.Replace(" ", "")}, "the normaliser removes"),
+        ({"pre_tokenizer": pre_tokenizers.WhitespaceSplit()}, "not known of Unigram, Whitesp"),
+        ({"pre_tokenizer": pre_tokenizers.Metaspace()}, "not known of Unigram, Whitesp"),
     ],
 )
 def test_a_tokenizer_that_may_join_a_bin_to_its_neighbour_is_refused(options, cause):

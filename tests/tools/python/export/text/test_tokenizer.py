@@ -1,6 +1,7 @@
 """The runtime's tokenizer beside the `tokenizers` library."""
 
 import itertools
+import json
 import random
 
 import pytest
@@ -10,12 +11,21 @@ from transformers import (
     CLIPTokenizer,
     GemmaTokenizer,
     Qwen2Tokenizer,
+    T5Tokenizer,
     TokenizersBackend,
 )
 
 import actuon
 from actuon.export.text import PromptForm, compile_prompt
-from tests.tools.python.export.text.kinds import BYTE_TOKENS, KINDS, bart, small
+from tests.tools.python.export.text.kinds import (
+    BYTE_TOKENS,
+    KINDS,
+    bart,
+    published,
+    scored,
+    small,
+    umt5,
+)
 from tests.tools.python.export.text.strings import seeded_strings, span
 
 BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -133,6 +143,71 @@ def test_characters_without_a_token_are_treated_as_in_the_library(model):
     check_agreement(small("ab", merges, model), texts)
 
 
+def test_t5s_published_pieces_agree_and_its_normaliser_which_umt5_lacks_is_refused():
+    stored = published("google-t5/t5-small")
+    with pytest.raises(actuon.Error, match="the normaliser Precompiled"):
+        compile_prompt(stored, PromptForm(8))
+    pieces = json.loads(stored.backend_tokenizer.to_str())["model"]["vocab"]
+    tokenizer = T5Tokenizer(vocab=list(map(tuple, pieces)))
+    check_agreement(tokenizer, seeded_strings(3000, seed=5, special=["</s>", "<extra_id_7>"]))
+
+
+@pytest.mark.parametrize("scores", [(-1.0, -2.0, -3.0), (-0.1, -0.2, -0.3), (-1.0, -12.0, -30.0)])
+def test_of_equally_good_spellings_and_around_unknown_characters_the_librarys_is_taken(scores):
+    """Tenths tie only by their rounding. Some pieces come twice, or hold a letter that is none."""
+    generator = random.Random(6)
+    for _ in range(20):
+        names = ["".join(generator.choices("aabbc", k=generator.randint(0, 3))) for _ in range(12)]
+        tokenizer = scored([(name, generator.choice(scores)) for name in names])
+        parts = [*"aaabbbc?", "<unk>"]
+        check_agreement(tokenizer, ["".join(generator.choices(parts, k=9)) for _ in range(100)])
+
+
+@pytest.mark.parametrize("spaces", [[], [pre_tokenizers.WhitespaceSplit()]])
+@pytest.mark.parametrize("model", ["unigram", "pairs"])
+def test_every_short_run_of_spaces_marks_and_added_tokens_is_marked_alike(model, spaces):
+    steps = {"pre_tokenizer": pre_tokenizers.Sequence([*spaces, pre_tokenizers.Metaspace()])}
+    mark = "\u2581"
+    merges = [(mark, mark), ("a", mark), (mark, "a")]
+    names = [*f"a \t{mark}", *map("".join, merges)]
+    tokenizer = (
+        small(names, merges, **steps)
+        if model == "pairs"
+        else scored([(name, -1.0) for name in names], **steps)
+    )
+    runs = (itertools.product([*names[:4], "<pad>"], repeat=size) for size in range(6))
+    check_agreement(tokenizer, ["".join(run) for each in runs for run in each], length=16)
+
+
+def test_umt5_ends_a_word_at_the_same_characters_as_the_library():
+    probes = [f"a{character}" for character in span(0, 0xD7FF) + span(0xE000, 0xFFFF)]
+    texts = ["".join(probes[start : start + 500]) for start in range(0, len(probes), 500)]
+    check_agreement(umt5(), texts, length=2048)
+
+
+def test_the_scratch_holds_the_longest_word_and_its_mark():
+    tokenizer = scored([("a", -1.0)], pre_tokenizer=pre_tokenizers.Metaspace())
+    with pytest.raises(actuon.Error, match="at most 8 tokens, got 1025$"):
+        compile_prompt(tokenizer, PromptForm(8)).check_task("a" * 1024)
+
+
+def test_pruning_a_unigram_model_keeps_a_tasks_own_pieces_alone():
+    prompt = compile_prompt(umt5(), PromptForm(128))
+    for task in seeded_strings(12, seed=7, special=["</s>", "<s>"]):
+        pruned, originals = prompt.pruned(task)
+        tokens, mask = pruned.build(task)
+        expected = umt5()(task)["input_ids"]
+        assert originals[tokens[mask == 1]].tolist() == expected, ascii(task)
+        assert set(originals) == {umt5().pad_token_id, *expected}
+
+
+def test_an_embedding_without_a_row_for_each_piece_is_refused():
+    prompt = compile_prompt(scored([("a", -1.0), ("b", -1.0)]), PromptForm(8))
+    assert prompt.for_embedding(4).vocabulary_size == 4
+    with pytest.raises(actuon.Error, match="expected tokens below 3"):
+        prompt.for_embedding(3)
+
+
 def test_replacements_follow_one_another():
     steps = [normalizers.Replace("a", "Bc"), normalizers.Lowercase(), normalizers.Replace("c", "")]
     check_agreement(small(normalizer=normalizers.Sequence(steps)), ["abcABC", "cab", "C"])
@@ -162,7 +237,14 @@ def with_setting(name, value):
 
 
 LACKING = {
-    "the model Unigram": lambda: with_model(models.Unigram([("a", 0.0)], 0)),
+    "Unigram with byte_fallback": lambda: scored([], byte_fallback=True),
+    "Unigram with ByteLevel": lambda: scored(
+        [], pre_tokenizer=pre_tokenizers.ByteLevel(add_prefix_space=False)
+    ),
+    "Unigram without an unknown token": lambda: scored([], unknown=None),
+    "'a', whose score": lambda: scored([("a", 0.5)]),
+    "'a<unk>', which holds the unknown token": lambda: scored([("a<unk>", -1.0)]),
+    "'<unk>', which is empty or listed again": lambda: scored([("<unk>", -1.0)]),
     "the model WordPiece": lambda: with_model(models.WordPiece({"[UNK]": 0})),
     "ByT5Tokenizer": ByT5Tokenizer,
     "dropout": lambda: small(model={"dropout": 0.1}),
@@ -176,7 +258,15 @@ LACKING = {
         normalizer=normalizers.Sequence([normalizers.Lowercase(), normalizers.NFC()])
     ),
     "'String': 'ab'": lambda: small(normalizer=normalizers.Replace("ab", "c")),
-    "Metaspace": lambda: small(pre_tokenizer=pre_tokenizers.Metaspace()),
+    "prepend_scheme='first'": lambda: small(
+        pre_tokenizer=pre_tokenizers.Metaspace(prepend_scheme="first")
+    ),
+    "split=False": lambda: small(pre_tokenizer=pre_tokenizers.Metaspace(split=False)),
+    "after Metaspace": lambda: small(
+        pre_tokenizer=pre_tokenizers.Sequence(
+            [pre_tokenizers.Metaspace(), pre_tokenizers.WhitespaceSplit()]
+        )
+    ),
     "add_prefix_space=True": lambda: small(pre_tokenizer=pre_tokenizers.ByteLevel()),
     "individual_digits=False": lambda: small(pre_tokenizer=pre_tokenizers.Digits()),
     "'Regex': 'a+'": lambda: small(pre_tokenizer=pre_tokenizers.Split(Regex("a+"), "isolated")),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from actuon import Error
 from actuon.export.text.form import PromptForm
 from actuon.export.text.state_bins import StateBins
-from actuon.export.text.tokenizer import NO_TOKEN, Tokenizer, Vocabulary
+from actuon.export.text.tokenizer import NO_TOKEN, Splitter, Tokenizer, Vocabulary
 
 # The characters before and after a cut.
 _Cut = tuple[str, str]
@@ -26,6 +26,9 @@ def find_longest_label(
     if not form.label.startswith(" "):
         _check_single_tokens(tokenizer.vocabulary, before, labels, after)
         return 0
+    at_spaces = {Splitter.WHITESPACE, Splitter.METASPACE}.intersection(tokenizer.splitters)
+    if at_spaces or tokenizer.vocabulary.pieces:
+        raise _unbounded("that is not known of Unigram, WhitespaceSplit or Metaspace")
     cuts = _cuts(form, labels)
     replacements = tokenizer.normaliser.replacements
     normalised = [(replacements.get(one, one), replacements.get(two, two)) for one, two in cuts]

@@ -17,6 +17,7 @@ def within(vocabulary: Vocabulary, rows: int, reserved: Collection[str] = ()) ->
         vocabulary.pad,
         int(vocabulary.merges.max(initial=0)),
         *vocabulary.characters.values(),
+        *(token for token, _ in vocabulary.pieces.values()),
         *vocabulary.leading,
         *vocabulary.trailing,
         *(token for token in listed if token != NO_TOKEN),
@@ -44,7 +45,8 @@ def within(vocabulary: Vocabulary, rows: int, reserved: Collection[str] = ()) ->
 def prune(vocabulary: Vocabulary, spelling: Sequence[int]) -> tuple[Vocabulary, NDArray[np.int64]]:
     """Also gives the old number of each new token. `spelling` is the text before any merge.
 
-    A merge that is never possible is never chosen, so leaving it out changes no token.
+    A merge that is never possible is never chosen, so leaving it out changes no token. Nor does
+    leaving out a piece that the spelling lacks, since it is the best without that one too.
     """
     results = {(left, right): result for left, right, result in vocabulary.merges.tolist()}
     originals = np.array(sorted({vocabulary.pad, *_reachable(spelling, results)}), np.int64)
@@ -68,6 +70,11 @@ def prune(vocabulary: Vocabulary, spelling: Sequence[int]) -> tuple[Vocabulary, 
         of_bytes=listed(vocabulary.of_bytes),
         of_final_bytes=listed(vocabulary.of_final_bytes),
         merges=np.searchsorted(originals, merges),
+        pieces={
+            name: (numbers[token], score)
+            for name, (token, score) in vocabulary.pieces.items()
+            if token in numbers
+        },
         leading=listed(vocabulary.leading),
         trailing=listed(vocabulary.trailing),
     )

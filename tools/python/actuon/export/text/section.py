@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from actuon.export.text import unicode
 from actuon.export.text.form import PromptForm
 from actuon.export.text.state_bins import StateBins
-from actuon.export.text.tokenizer import NO_TOKEN, Splitter, Tokenizer
+from actuon.export.text.tokenizer import NO_TOKEN, WORD_MARK, Splitter, Tokenizer, Vocabulary
 
 _VERSION = 1
 _NO_INPUT = NO_TOKEN
@@ -77,6 +77,8 @@ def write_section(contents: Contents) -> bytes:
             (place, new is None, *strings.add(pattern), *strings.add(new or ""))
             for place, pattern, new in contents.form.rewrites
         ],
+        strings.added_tokens({name: token for name, (token, _) in vocabulary.pieces.items()}),
+        _scores(vocabulary),
     ]
     words = [np.asarray(table, np.int64).ravel() for table in (strings.characters, *tables)]
     counts = np.array([len(table) for table in words])
@@ -125,6 +127,8 @@ def _capacity(contents: Contents) -> int:
     ):
         growths = [len(new.encode()) / len(old.encode()) for old, new in mapping.items()]
         size = math.ceil(size * max([1, *growths]))
+    if Splitter.METASPACE in contents.tokenizer.splitters:
+        size += len(WORD_MARK.encode())
     return size
 
 
@@ -134,7 +138,8 @@ def _properties(tokenizer: Tokenizer) -> NDArray[np.int64]:
     if tokenizer.splits_words:
         members[_LETTER] = unicode.matching(r"\p{L}")
         members[_NUMBER] = unicode.matching(r"\p{N}")
-    if tokenizer.splits_words or tokenizer.normaliser.collapses_spaces:
+    splits_at_spaces = tokenizer.splits_words or Splitter.WHITESPACE in tokenizer.splitters
+    if splits_at_spaces or tokenizer.normaliser.collapses_spaces:
         members[_SPACE] = unicode.matching(r"\s")
     if Splitter.DIGITS in tokenizer.splitters:
         members[_DIGIT] = unicode.digits()
@@ -146,6 +151,11 @@ def _properties(tokenizer: Tokenizer) -> NDArray[np.int64]:
         properties[1, unicode.code_points("".join(classes))] = list(classes.values())
     firsts = np.flatnonzero(np.diff(properties, prepend=0).any(axis=0))
     return np.column_stack([firsts, *properties[:, firsts]])
+
+
+def _scores(vocabulary: Vocabulary) -> NDArray[np.uint32]:
+    scores = [score for _, (_, score) in sorted(vocabulary.pieces.items())]
+    return np.array([*scores, vocabulary.unknown_score] if scores else [], "<f8").view("<u4")
 
 
 def _ranked(merges: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,7 +1,7 @@
 """Reads a loaded tokenizer into the terms of the runtime's, and refuses what that lacks."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -14,6 +14,7 @@ from actuon.export.text import unicode
 _Json = dict[str, Any]
 
 NO_TOKEN = 0xFFFFFFFF
+WORD_MARK = "\u2581"
 
 _MAX_SPLITTERS = 4
 _CLIP_PATTERN = (
@@ -23,6 +24,14 @@ _QWEN2_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+_METASPACE = {
+    "type": "Metaspace",
+    "replacement": WORD_MARK,
+    "prepend_scheme": "always",
+    "split": True,
+}
+# The library scores a character that is no piece this far below the worst piece.
+_UNKNOWN_PENALTY = 10.0
 # The bytes from which UTF-8 makes every character past ASCII.
 _HIGH_BYTES = (*range(0x80, 0xC0), *range(0xC2, 0xF5))
 
@@ -32,6 +41,8 @@ class Splitter(IntEnum):
     GPT2 = 1
     CLIP = 2
     QWEN2 = 3
+    WHITESPACE = 4
+    METASPACE = 5
 
 
 # By the pattern, behaviour and inversion of a Split.
@@ -55,17 +66,21 @@ class Vocabulary:
     """All that holds a token's number. core/text/tables.h says what each table means."""
 
     size: int
-    pad: int
     unknown: int
     fuses_unknown: bool
-    raw: dict[str, int]
-    normalised: dict[str, int]
-    characters: dict[str, int]
-    of_bytes: list[int]
-    of_final_bytes: list[int]
-    merges: NDArray[np.int64]  # [n, 3]: left, right and result, the first to apply first.
-    leading: list[int]
-    trailing: list[int]
+    pad: int = 0
+    raw: dict[str, int] = field(default_factory=dict)
+    normalised: dict[str, int] = field(default_factory=dict)
+    characters: dict[str, int] = field(default_factory=dict)
+    of_bytes: list[int] = field(default_factory=list)
+    of_final_bytes: list[int] = field(default_factory=list)
+    merges: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 3), np.int64))
+    """Left, right and result, the first to apply first."""
+    pieces: dict[str, tuple[int, float]] = field(default_factory=dict)
+    """Of a unigram model: each one's token and score."""
+    unknown_score: float = 0.0
+    leading: list[int] = field(default_factory=list)
+    trailing: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,8 @@ class Tokenizer:
 
     @property
     def splits_words(self) -> bool:
-        return any(splitter != Splitter.DIGITS for splitter in self.splitters)
+        """Whether a pattern tells letters, numbers and spaces apart."""
+        return bool({Splitter.GPT2, Splitter.CLIP, Splitter.QWEN2}.intersection(self.splitters))
 
 
 def read_tokenizer(loaded: Any) -> Tokenizer:
@@ -90,11 +106,8 @@ def read_tokenizer(loaded: Any) -> Tokenizer:
         raise _lacking("split_special_tokens")
     description = json.loads(backend.to_str())
     model = description["model"]
-    if model["type"] != "BPE":
+    if model["type"] not in ("BPE", "Unigram"):
         raise _lacking(f"the model {model['type']}")
-    for option in ("dropout", "continuing_subword_prefix", "ignore_merges"):
-        if model[option]:
-            raise _lacking(f"BPE with {option}")
 
     normaliser = _read_normaliser(_steps(description["normalizer"], "normalizers"))
     splitters, byte_level = _read_splitters(
@@ -102,28 +115,64 @@ def read_tokenizer(loaded: Any) -> Tokenizer:
     )
     raw, normalised = _read_added_tokens(description["added_tokens"], backend.normalizer)
     leading, trailing = _read_frame(_steps(description["post_processor"], "processors"))
+    spelling = (_read_pairs if model["type"] == "BPE" else _read_pieces)(model, byte_level)
+    added = [token["id"] for token in description["added_tokens"]]
+    vocabulary = replace(
+        spelling,
+        size=max(spelling.size - 1, *added, *leading, *trailing, loaded.pad_token_id) + 1,
+        pad=loaded.pad_token_id,
+        raw=raw,
+        normalised=normalised,
+        leading=leading,
+        trailing=trailing,
+    )
+    return Tokenizer(normaliser, splitters, vocabulary)
+
+
+def _read_pairs(model: _Json, byte_level: bool) -> Vocabulary:
+    for option in ("dropout", "continuing_subword_prefix", "ignore_merges"):
+        if model[option]:
+            raise _lacking(f"BPE with {option}")
     ids: dict[str, int] = model["vocab"]
     if model["unk_token"] is not None and model["unk_token"] not in ids:
         raise _lacking(f"the unknown token {model['unk_token']!r} outside the BPE vocabulary")
     characters, of_bytes, of_final_bytes = _read_alphabet(model, byte_level)
     merges = [(ids[left], ids[right], ids[left + right]) for left, right in model["merges"]]
-    added = [token["id"] for token in description["added_tokens"]]
-    numbers = (*ids.values(), *added, *leading, *trailing)
-    vocabulary = Vocabulary(
-        size=max(*numbers, loaded.pad_token_id) + 1,
-        pad=loaded.pad_token_id,
+    return Vocabulary(
+        size=max(ids.values(), default=0) + 1,
         unknown=ids.get(model["unk_token"], NO_TOKEN),
         fuses_unknown=model["fuse_unk"],
-        raw=raw,
-        normalised=normalised,
         characters=characters,
         of_bytes=of_bytes,
         of_final_bytes=of_final_bytes,
         merges=np.array(merges, np.int64).reshape(-1, 3),
-        leading=leading,
-        trailing=trailing,
     )
-    return Tokenizer(normaliser, splitters, vocabulary)
+
+
+def _read_pieces(model: _Json, byte_level: bool) -> Vocabulary:
+    listed: list[tuple[str, float]] = model["vocab"]
+    if byte_level or model["byte_fallback"]:
+        raise _lacking(f"Unigram with {'ByteLevel' if byte_level else 'byte_fallback'}")
+    if model["unk_id"] is None:
+        raise _lacking("Unigram without an unknown token")
+    # The library looks a run of unknown tokens up as one piece. After these checks it finds none.
+    unknown, _ = listed[model["unk_id"]]
+    for name, score in listed:
+        if score > 0:
+            raise _lacking(f"the piece {name!r}, whose score is no logarithm of a probability,")
+        if name != unknown and unknown in name:
+            raise _lacking(f"the piece {name!r}, which holds the unknown token,")
+    # Of two pieces with one text, the later counts.
+    pieces = {name: (token, score) for token, (name, score) in enumerate(listed) if name}
+    if pieces.get(unknown, (None,))[0] != model["unk_id"]:
+        raise _lacking(f"the unknown token {unknown!r}, which is empty or listed again,")
+    return Vocabulary(
+        size=len(listed),
+        unknown=model["unk_id"],
+        fuses_unknown=True,
+        pieces=pieces,
+        unknown_score=min(score for _, score in listed) - _UNKNOWN_PENALTY,
+    )
 
 
 def _lacking(feature: str) -> Error:
@@ -171,8 +220,14 @@ def _read_splitters(
         kind = step["type"]
         if byte_level:
             raise _lacking(f"the pre-tokenizer {_named(step)} after ByteLevel")
+        if Splitter.METASPACE in splitters:
+            raise _lacking(f"the pre-tokenizer {_named(step)} after Metaspace")
         if kind == "Digits" and step["individual_digits"]:
             splitters.append(Splitter.DIGITS)
+        elif kind == "WhitespaceSplit":
+            splitters.append(Splitter.WHITESPACE)
+        elif step == _METASPACE:
+            splitters.append(Splitter.METASPACE)
         elif kind == "ByteLevel" and not step["add_prefix_space"]:
             byte_level = True
             if step["use_regex"]:
