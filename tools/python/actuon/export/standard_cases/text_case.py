@@ -58,10 +58,13 @@ class TextCase(Case, ABC):
         recipe = find_recipe(self.policy_type)(config, Pretrained(folder))
         with without_weights():
             policy = recipe.make_policy()
+        self.save_weights(policy, folder / "model.safetensors")
+
+    def save_weights(self, policy: nn.Module, path: Path) -> None:
         weights = {name: each for name, each in policy.named_parameters() if self.is_saved(name)}
         saved = policy.state_dict()
         buffers = {name: each for name, each in policy.named_buffers() if name in saved}
-        with (folder / "model.safetensors").open("wb") as file:
+        with path.open("wb") as file:
             file.write(_header(buffers | weights, self.stored_type()))
             for buffer in buffers.values():
                 file.write(buffer.to(self.stored_type()).view(torch.uint8).numpy().data)

@@ -79,6 +79,18 @@ def clip() -> Any:
     return CLIPTokenizer(**_learn(first, words, last=["<|startoftext|>", "<|endoftext|>"]))
 
 
+def umt5() -> Any:
+    """As UMT5's: scored pieces, a mark at the start of each word, and a token at the end."""
+    from transformers import T5Tokenizer
+
+    words = [f"▁{word}" for word in _WORDS.split()]
+    pairs = [word[start : start + 2] for word in words for start in range(len(word) - 1)]
+    pieces = dict.fromkeys([*words, *pairs, "▁", *map(chr, range(ord("!"), ord("~") + 1)), "é"])
+    specials = [(name, 0.0) for name in ("<pad>", "</s>", "<s>", "<unk>")]
+    scored = [(piece, -4 - rank / 50) for rank, piece in enumerate(pieces)]
+    return T5Tokenizer(vocab=[*specials, *scored], extra_ids=2)
+
+
 def _bytes_as_letters() -> list[str]:
     from tokenizers.pre_tokenizers import ByteLevel
 
