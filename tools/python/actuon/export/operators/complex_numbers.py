@@ -15,9 +15,9 @@ def _multiply(builder: Builder, shape: Shape, left: Value, right: Value) -> Valu
     if not isinstance(right, Value):
         raise Error("expected two complex tensors, got a number")
     (real, imaginary), (cosine, sine) = parts(left), parts(right)
-    first = builder.binary("subtract", times(real, cosine), times(imaginary, sine))
-    second = builder.binary("add", times(real, sine), times(imaginary, cosine))
-    return builder.concatenate([first, second], -1)
+    # With a constant on the right this is one more, and the product is one pointwise step.
+    turned = builder.concatenate([builder.unary("negate", sine), cosine], -1)
+    return builder.binary("add", times(real, right), times(imaginary, turned))
 
 
 TABLE: Table = {
