@@ -120,6 +120,19 @@ class TextPipeline(Pipeline):
             return super().predict(batch)
 
 
+class FastWamPipeline(TextPipeline):
+    """It takes the task as text, and keeps the name of its device."""
+
+    def move_policy(self) -> None:
+        super().move_policy()
+        self.policy.model.vae.to(self.dtype)
+        self.policy.model.device = self.device
+
+    def normalise(self, raw: Batch) -> Batch:
+        task: Any = self.original.task
+        return super().normalise(raw) | {"task": task}
+
+
 class HostPipeline(TextPipeline):
     """The processors of these policies work in NumPy or Pillow, and so stay on the host."""
 
@@ -160,6 +173,7 @@ _PIPELINES: dict[str, type[Pipeline]] = {
     "act": ActPipeline,
     "eo1": HostPipeline,
     "evo1": HostPipeline,
+    "fastwam": FastWamPipeline,
     "groot": GrootPipeline,
     "molmoact2": HostPipeline,
     "vla_jepa": JepaPipeline,

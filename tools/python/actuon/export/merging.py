@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import peft
 import torch
@@ -61,7 +62,7 @@ def load_merged(
     report: _Report,
 ) -> None:
     """Gives a policy without weights those of `base`, changed by the adapter in `folder`."""
-    _load_unmerged(policy, base, folder, config, report)
+    _load_unmerged(policy, recipe, base, folder, config, report)
     places = list(_places_in(policy))
     with explained(f"cannot merge the adapter in {folder}"), torch.no_grad():
         # A policy may read a layer's weight and never call it. Its adapter then has no effect.
@@ -90,7 +91,12 @@ def load_merged(
 
 
 def _load_unmerged(
-    policy: PreTrainedPolicy, base: Saved, folder: Path, config: Any, report: _Report
+    policy: PreTrainedPolicy,
+    recipe: Recipe,
+    base: Saved,
+    folder: Path,
+    config: Any,
+    report: _Report,
 ) -> None:
     own = policy.state_dict(keep_vars=True)
     with (
@@ -98,7 +104,11 @@ def _load_unmerged(
         torch.random.fork_rng(devices=[]),
         without_weights(),
     ):
-        peft.inject_adapter_in_model(config, policy)
+        with ExitStack() as hidden:
+            for parent, _, name in (part.rpartition(".") for part in recipe.frozen_parts):
+                children = policy.get_submodule(parent)._modules
+                hidden.enter_context(mock.patch.dict(children, {name: None}))
+            peft.inject_adapter_in_model(config, policy)
         state = policy.state_dict(keep_vars=True)
         # Left to decide about embeddings, `peft` would ask the Hub.
         wanted = peft.get_peft_model_state_dict(policy, state, save_embedding_layers=False)
@@ -225,12 +235,13 @@ def _chunk(policy: PreTrainedPolicy, recipe: Recipe, seed: int) -> Tensor:
     """LeRobot's, for a made-up observation that is already normalised."""
     config = recipe.config
     shapes = {name: config.input_features[name].shape for name in sorted(recipe.features_read())}
-    if recipe.takes_any_sizes:
+    if recipe.takes_any_sizes and hasattr(config, "max_state_dim"):
         shapes[OBS_STATE] = (config.max_state_dim,)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        batch = {name: torch.rand(1, *shape) for name, shape in shapes.items()}
+        batch: dict[str, Any] = {name: torch.rand(1, *shape) for name, shape in shapes.items()}
         if recipe.reads_text:
+            batch["task"] = ["pick up the cube"]
             batch[OBS_LANGUAGE_TOKENS] = torch.randint(64, (1, 8))
             batch[OBS_LANGUAGE_ATTENTION_MASK] = torch.ones(1, 8, dtype=torch.bool)
         chunk = recipe.original_chunk(policy, recipe.complete(batch))

@@ -49,6 +49,8 @@ class Recipe(ABC):
     """Its preprocessor's further steps. They are traced, and so may keep nothing between ticks."""
     own_final_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
     """The same of its postprocessor."""
+    frozen_parts: ClassVar[tuple[str, ...]] = ()
+    """Modules that only the recipe registers with the policy, and that no adapter so reaches."""
 
     def __init__(self, config: PreTrainedConfig, pretrained: Pretrained | None = None) -> None:
         self.config = config
