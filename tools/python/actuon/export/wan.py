@@ -45,8 +45,8 @@ class Wan:
     def text_encoder(self) -> UMT5EncoderModel:
         sizes = UMT5Config.from_dict(read_json(self._folder(TEXT_ENCODER, CONFIG) / CONFIG))
         kind: Any = UMT5EncoderModel
-        encoder: UMT5EncoderModel = kind._from_config(sizes, dtype=torch.float32)
-        return encoder.eval()
+        encoder: UMT5EncoderModel = kind._from_config(sizes, dtype=torch.float32).eval()
+        return encoder
 
     def vae(self) -> Any:
         """Without its decoder, on which no action depends."""
