@@ -421,7 +421,8 @@ Result<Settings> settings_for(const Gpu* gpu, Settings settings) {
 }  // namespace
 
 Status inspect(const Invocation& invocation, const InspectOptions& options) {
-  ACTUON_ASSIGN(compiler::BundleFile file, compiler::read_bundle(invocation.bundle));
+  ACTUON_ASSIGN(compiler::BundleFile file,
+                compiler::read_bundle(invocation.bundle, compiler::Constants::OnlyChecked));
   ACTUON_TRY(read_provenance(invocation, file));
   const Gpu* gpu = gpu_named(options.device);
   ACTUON_ASSIGN(const Settings settings, settings_for(gpu, invocation.settings));

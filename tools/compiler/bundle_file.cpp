@@ -175,7 +175,20 @@ Status check_constants(const BundleContents& contents) {
   return ok();
 }
 
-Status read_contents(Container& container, Arena arena, BundleFile& file) {
+Status read_constants(BundleWeights& weights, const Bundle& bundle, std::span<std::byte> section,
+                      BundleContents& contents) {
+  contents.constants.resize(contents.buffers.size());
+  for (BufferId id = 0; id < contents.buffers.size(); ++id) {
+    if (contents.buffers[id].kind == BufferKind::Constant) {
+      const auto bytes = section.subspan(bundle.weight_offsets[id], contents.buffers[id].bytes());
+      ACTUON_TRY(weights.read(id, bytes));
+      contents.constants[id] = bytes;
+    }
+  }
+  return ok();
+}
+
+Status read_contents(Container& container, Constants constants, Arena arena, BundleFile& file) {
   ACTUON_ASSIGN(const Bundle bundle, Bundle::load(container, /*keep_tests=*/true, arena));
   file.content_id = bundle.content_id.data();
   BundleContents& contents = file.contents;
@@ -188,17 +201,11 @@ Status read_contents(Container& container, Arena arena, BundleFile& file) {
   if (const SectionEntry* section = container.find(SectionKind::Provenance)) {
     ACTUON_ASSIGN(contents.provenance, container.load(*section, arena));
   }
-  ACTUON_ASSIGN(const std::span<std::byte> all_weights,
-                arena.allocate_bytes(container.find(SectionKind::Weights)->bytes));
   BundleWeights weights(container, bundle);
-  contents.constants.resize(contents.buffers.size());
-  for (BufferId id = 0; id < contents.buffers.size(); ++id) {
-    if (contents.buffers[id].kind == BufferKind::Constant) {
-      const auto bytes =
-          all_weights.subspan(bundle.weight_offsets[id], contents.buffers[id].bytes());
-      ACTUON_TRY(weights.read(id, bytes));
-      contents.constants[id] = bytes;
-    }
+  if (constants == Constants::Kept) {
+    ACTUON_ASSIGN(const std::span<std::byte> section,
+                  arena.allocate_bytes(container.find(SectionKind::Weights)->bytes));
+    ACTUON_TRY(read_constants(weights, bundle, section, contents));
   }
   return weights.finish();
 }
@@ -237,12 +244,12 @@ Status write_bundle(const BundleContents& contents, const std::string& path) {
   return status.within("%s", path.c_str());
 }
 
-Result<BundleFile> read_bundle(const std::string& path) {
+Result<BundleFile> read_bundle(const std::string& path, Constants constants) {
   Container container;
   ACTUON_TRY(container.open(path.c_str()).within("%s", path.c_str()));
   const auto pages = std::make_shared<Pages>();
   BundleFile file{.storage = pages};
-  const auto read = [&](Arena arena) { return read_contents(container, arena, file); };
+  const auto read = [&](Arena arena) { return read_contents(container, constants, arena, file); };
   ACTUON_TRY(with_enough_pages(*pages, read).within("%s", path.c_str()));
   return file;
 }

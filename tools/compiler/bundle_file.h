@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -35,6 +36,10 @@ struct BundleFile {
   std::string content_id;
   std::shared_ptr<void> storage;
 };
-Result<BundleFile> read_bundle(const std::string& path);
+
+/// With `OnlyChecked`, the weights need not fit in memory, and `constants` stays empty.
+enum class Constants : std::uint8_t { Kept, OnlyChecked };
+
+Result<BundleFile> read_bundle(const std::string& path, Constants constants = Constants::Kept);
 
 }  // namespace actuon::compiler

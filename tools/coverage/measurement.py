@@ -1,5 +1,6 @@
 """The figures of one policy type, from its standard case."""
 
+import dataclasses
 import json
 import subprocess
 import tempfile
@@ -21,10 +22,11 @@ def _ask(program: Path, *words: str | Path) -> dict[str, Any]:
     return answer
 
 
-def _checkpoint(policy: str, size: str, folder: Path) -> Path:
+def _checkpoint(policy: str, size: str, folder: Path, shapes_only: bool = False) -> Path:
     name = size if policy == "act" else {"standard": policy, "reduced": f"{policy}-reduced"}[size]
     if not (folder / name).exists():
-        standard_cases.make_checkpoint(standard_cases.CASES[name], folder / name)
+        case = dataclasses.replace(standard_cases.CASES[name], shapes_only=shapes_only)
+        standard_cases.make_checkpoint(case, folder / name)
     return folder / name
 
 
@@ -37,7 +39,8 @@ def measure(policy: str, checked_size: str, program: Path) -> dict[str, Any]:
         export_policy(_checkpoint(policy, checked_size, folder), bundle)
         check = _ask(program, "verify", bundle, "--backend", "cpu")
         bundle.unlink()
-        stages.write_unchecked(_checkpoint(policy, "standard", folder), bundle, dtype)
+        shapes = _checkpoint(policy, "standard", folder, shapes_only=True)
+        stages.write_unchecked(shapes, bundle, dtype)
         on = {
             device: _ask(program, "inspect", bundle, "--backend", "cuda", "--device", device)
             for device in _FLOOR_DEVICES

@@ -41,6 +41,8 @@ class Case:
     """Those that never moved in training, and so have no spread."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Arguments of the policy's configuration."""
+    shapes_only: bool = field(default=False, kw_only=True)
+    """Large weights may be nearly all zeros, which take no disk. That is enough to count costs."""
 
     def input_features(self) -> dict[str, PolicyFeature]:
         features = {}

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, BinaryIO, ClassVar
 from unittest import mock
 
 import torch
@@ -24,6 +24,8 @@ from actuon.export.standard_cases.case import Case
 # As in a trained network, a residual branch is weaker than its trunk.
 _BRANCH_ENDS = ("down_proj", "fc2", "mlp.2", "self_attn.out_proj")
 _BLOCK = 1 << 22
+# What `shapes_only` keeps of a weight. The compiler would merge slices that were all zeros.
+_SAMPLES, _SAMPLE_LENGTH = 128, 1024
 _STORED_AS = {torch.float32: "F32", torch.bfloat16: "BF16"}
 
 KEEPING_TOKENS_APART = {"(language|text)_model.*o_proj": 0.2, "expert.*q_proj": 2}
@@ -66,8 +68,7 @@ class TextCase(Case, ABC):
             for buffer in buffers.values():
                 file.write(buffer.to(self.stored_type()).view(torch.uint8).numpy().data)
             for name, weight in weights.items():
-                for block in self._random_blocks(policy, name, weight):
-                    file.write(block.to(self.stored_type()).view(torch.uint8).numpy().data)
+                self._write_weight(file, policy, name, weight)
 
     def make_processors(self, config: PreTrainedConfig) -> tuple[Any, Any]:
         nothing = SimpleNamespace(from_pretrained=lambda _: None)
@@ -77,6 +78,19 @@ class TextCase(Case, ABC):
             if isinstance(step, TokenizerProcessorStep):
                 step.tokenizer_name = self.backbone_name
         return preprocessor, postprocessor
+
+    def _write_weight(self, file: BinaryIO, policy: nn.Module, name: str, weight: Tensor) -> None:
+        dtype, count, start = self.stored_type(), weight.numel(), file.tell()
+        if not self.shapes_only or count <= _SAMPLES * _SAMPLE_LENGTH:
+            for block in self._random_blocks(policy, name, weight):
+                file.write(block.to(dtype).view(torch.uint8).numpy().data)
+            return
+        samples = torch.empty(_SAMPLES, _SAMPLE_LENGTH)
+        samples.normal_(*self._distribution(policy, name, weight))
+        for number, sample in enumerate(samples.to(dtype).view(torch.uint8).numpy()):
+            file.seek(start + count // _SAMPLES * number * dtype.itemsize)
+            file.write(sample.data)
+        file.truncate(file.seek(start + count * dtype.itemsize))
 
     def _random_blocks(self, policy: nn.Module, name: str, weight: Tensor) -> Iterator[Tensor]:
         mean, deviation = self._distribution(policy, name, weight)
