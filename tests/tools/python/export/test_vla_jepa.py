@@ -7,7 +7,6 @@ from transformers import VJEPA2Config
 import actuon
 from actuon.export.original import Original
 from actuon.export.standard_cases import CASES, make_checkpoint
-from actuon.export.standard_cases.qwen_vl import _tokenizer
 from tests.tools.python.export import qwen_policies
 from tests.tools.python.export.helpers import editing_json, editing_tensors
 from tests.tools.python.export.qwen_policies import changed
@@ -21,7 +20,7 @@ VARIANTS = {
             joints=7,
             has_state=False,
             settings={"resize_images_to": None},
-            text={"vocab_size": len(_tokenizer())},
+            text={"vocab_size": len(REDUCED.tokenizer())},
         ),
         {},
     ),

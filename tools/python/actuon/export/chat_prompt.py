@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from actuon import Error
 from actuon.export.own_prompt import OwnPrompt
-from actuon.export.text.form import MAX_LENGTH, Edit, PromptForm
+from actuon.export.text.form import MAX_LENGTH, Edit, PromptForm, Rewrite
 
 # LeRobot sets no limit, and a bundle needs one. This is SmolVLA's and pi0's.
 TASK_TOKENS = 48
@@ -25,6 +25,7 @@ class Cleaning(NamedTuple):
 
     edits: tuple[Edit, ...] = ()
     needs_task: bool = False
+    rewrites: tuple[Rewrite, ...] = ()
 
 
 class ChatPrompt(NamedTuple):

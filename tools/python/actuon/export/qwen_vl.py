@@ -9,6 +9,7 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -39,7 +40,10 @@ class QwenVl(Recipe):
 
     @abstractmethod
     def tower(self, policy: Any) -> Any:
-        """The module that has `visual` and `language_model`."""
+        """The module that has `visual`, and is called with the prompt's `input_ids`."""
+
+    def language_model(self, policy: Any) -> Any:
+        return self.tower(policy).language_model
 
     @abstractmethod
     def tokenizer(self, policy: Any) -> Any: ...
@@ -48,6 +52,9 @@ class QwenVl(Recipe):
         """What LeRobot does to a task before it writes the prompt."""
         return Cleaning()
 
+    def check_tokens(self, policy: Any, tokens: list[int]) -> None:
+        """Refuses a whole prompt, as LeRobot made it, that the recipe cannot serve."""
+
     def playback(self) -> Playback:
         return Playback(self.config.n_action_steps)
 
@@ -55,7 +62,9 @@ class QwenVl(Recipe):
         self, policy: PreTrainedPolicy, run: Callable[[str], object], task: str | None
     ) -> OwnPrompt:
         def tokens_of(other: str) -> list[int]:
-            return _tokens_given(self.tower(policy), lambda: run(other))
+            tokens = _tokens_given(self.tower(policy), lambda: run(other))
+            self.check_tokens(policy, tokens)
+            return tokens
 
         self._prompt = chat_prompt(self.tokenizer(policy), tokens_of, self.cleaning(), task)
         return self._prompt.own
@@ -75,7 +84,7 @@ class QwenVl(Recipe):
                 mock.patch.object(tower.visual.config, "_attn_implementation_internal", _WINDOWED)
             )
             if padding is not None:
-                stack.enter_context(padding.applied_to(tower.language_model))
+                stack.enter_context(padding.applied_to(self.language_model(policy)))
             ours = (OBS_LANGUAGE_TOKENS, OBS_LANGUAGE_ATTENTION_MASK)
             return self.original_chunk(policy, {k: v for k, v in batch.items() if k not in ours})
 
@@ -134,6 +143,11 @@ def only_step(pipeline: PolicyProcessorPipeline, *kinds: Any) -> Any:
         names = " or ".join(kind._registry_name for kind in kinds)
         raise Error(f"{pipeline.name}: expected one step {names}, got {len(steps)}")
     return steps[0]
+
+
+def giving(part: object) -> SimpleNamespace:
+    """Stands in for a class of `transformers`, whose `from_pretrained` then gives `part`."""
+    return SimpleNamespace(from_pretrained=lambda *_, **__: part)
 
 
 @contextmanager

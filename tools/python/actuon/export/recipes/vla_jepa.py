@@ -2,7 +2,6 @@
 
 import dataclasses
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -24,7 +23,7 @@ from actuon import Error
 from actuon.export.framing import OwnResize
 from actuon.export.pixel_formats import Size
 from actuon.export.pretrained import Pretrained
-from actuon.export.qwen_vl import QwenVl
+from actuon.export.qwen_vl import QwenVl, giving
 
 _WORLD_MODEL = ("model.video_encoder.", "model.video_predictor.")
 
@@ -56,8 +55,8 @@ class VlaJepa(QwenVl):
         processor = self.pretrained.processor(Qwen3VLProcessor, config.qwen_model_name)
         with mock.patch.multiple(
             qwen_interface,
-            Qwen3VLForConditionalGeneration=_giving(tower),
-            AutoProcessor=_giving(processor),
+            Qwen3VLForConditionalGeneration=giving(tower),
+            AutoProcessor=giving(processor),
         ):
             policy = VLAJEPAPolicy(config)
         encode = policy.model._qwen_last_decoder_hidden
@@ -95,10 +94,6 @@ class VlaJepa(QwenVl):
 
     def tokenizer(self, policy: Any) -> Any:
         return policy.model.qwen.processor.tokenizer
-
-
-def _giving(part: object) -> SimpleNamespace:
-    return SimpleNamespace(from_pretrained=lambda *_, **__: part)
 
 
 RECIPE = VlaJepa

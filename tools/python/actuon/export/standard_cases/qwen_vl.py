@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from actuon.export.standard_cases import vocabularies
 from actuon.export.standard_cases.text_case import TextCase
 
-_MARKERS = {
+MARKERS = {
     "image_token": "<|image_pad|>",
     "video_token": "<|video_pad|>",
     "vision_start_token": "<|vision_start|>",
@@ -27,6 +27,37 @@ _TEMPLATE = (
     "{{ '<|im_start|>assistant\\n' if add_generation_prompt else '' }}"
 )
 
+_QWEN25_VISION = {"hidden_size": 1280, "intermediate_size": 3420, "out_hidden_size": 2048}
+_QWEN25_TEXT = {
+    "vocab_size": 151936,
+    "hidden_size": 2048,
+    "intermediate_size": 11008,
+    "num_hidden_layers": 36,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 2,
+    "rms_norm_eps": 1e-6,
+    "rope_parameters": {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]},
+}
+
+QWEN25_REDUCED: dict[str, Any] = {
+    "vision": {
+        "depth": 2,
+        "fullatt_block_indexes": [1],
+        "hidden_size": 80,
+        "num_heads": 1,
+        "intermediate_size": 24,
+        "out_hidden_size": 256,
+    },
+    "text": {
+        "vocab_size": 640,
+        "hidden_size": 256,
+        "intermediate_size": 24,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "layer_types": None,
+    },
+}
 QWEN3_REDUCED: dict[str, Any] = {
     "vision": {
         "depth": 2,
@@ -69,11 +100,16 @@ class QwenVlCase(TextCase, ABC):
         size = {"shortest_edge": 256 * 256, "longest_edge": 4096 * 4096}
         return {"patch_size": 16, "size": size, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 
+    def tokenizer(self) -> Any:
+        tokenizer = vocabularies.qwen2(named_tokens=MARKERS)
+        tokenizer.chat_template = _TEMPLATE
+        return tokenizer
+
     def tower_sizes(self) -> Any:
-        published, tokenizer = self.published_sizes(), _tokenizer()
+        published, tokenizer = self.published_sizes(), self.tokenizer()
         sizes = published.to_dict()
         ends = {"bos_token_id": None, "eos_token_id": None, "dtype": "float32"}
-        markers = {f"{name}_id": tokenizer.vocab[token] for name, token in _MARKERS.items()}
+        markers = {f"{name}_id": tokenizer.vocab[token] for name, token in MARKERS.items()}
         return type(published)(
             vision_config=sizes["vision_config"] | {**self.vision},
             text_config=sizes["text_config"] | ends | {**self.text},
@@ -86,7 +122,7 @@ class QwenVlCase(TextCase, ABC):
 
         settings = self.published_frames() | {**self.frames}
         frames = Qwen2VLImageProcessor(**settings | {"size": dict(settings["size"])})
-        for part in (_tokenizer(), frames, self.tower_sizes()):
+        for part in (self.tokenizer(), frames, self.tower_sizes()):
             part.save_pretrained(folder / self.backbone_name)
 
     def _distribution(self, policy: nn.Module, name: str, weight: Tensor) -> tuple[float, float]:
@@ -95,7 +131,19 @@ class QwenVlCase(TextCase, ABC):
         return super()._distribution(policy, name, weight)
 
 
-def _tokenizer() -> Any:
-    tokenizer = vocabularies.qwen2(named_tokens=_MARKERS)
-    tokenizer.chat_template = _TEMPLATE
-    return tokenizer
+@dataclass(frozen=True)
+class Qwen25VlCase(QwenVlCase):
+    """With the sizes of Qwen2.5-VL-3B."""
+
+    def gains(self) -> dict[str, float]:
+        return {"attn.proj": 0.5, "o_proj": 0.5}
+
+    def published_sizes(self) -> Any:
+        from transformers import Qwen2_5_VLConfig
+
+        return Qwen2_5_VLConfig.from_dict(
+            {"vision_config": {**_QWEN25_VISION}, "text_config": {**_QWEN25_TEXT}}
+        )
+
+    def published_frames(self) -> dict[str, Any]:
+        return {"size": {"shortest_edge": 56 * 56, "longest_edge": 3584 * 3584}}

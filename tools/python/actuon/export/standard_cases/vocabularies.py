@@ -37,6 +37,7 @@ def qwen2(
     special_tokens: Sequence[str] = (),
     named_tokens: Mapping[str, str] | None = None,
     words: Sequence[str] = (),
+    size: int = 0,
 ) -> Any:
     """As Qwen's: byte-level after NFC, with a token for each digit, and the special ones last.
 
@@ -44,6 +45,7 @@ def qwen2(
         special_tokens: Those to add after `<|endoftext|>`, `<|im_start|>` and `<|im_end|>`.
         named_tokens: More, which become attributes, such as `{"image_token": "<|image_pad|>"}`.
         words: Those of a policy's template, which are then one token each.
+        size: Tokens that no text gives are added until there are so many.
     """
     from transformers import Qwen2Tokenizer
 
@@ -51,7 +53,9 @@ def qwen2(
     spelled += [[*word] for word in ("Image", "system", "user", "assistant", ".Ċ", "ĊĊ")]
     named = dict(named_tokens or {})
     specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", *special_tokens, *named.values()]
-    tables = _learn(_bytes_as_letters(), spelled, last=specials)
+    spare = size - len(_learn(_bytes_as_letters(), spelled, last=specials)["vocab"])
+    unused = [f"<unused{index}>" for index in range(spare)]
+    tables = _learn(_bytes_as_letters(), spelled, last=[*unused, *specials])
     tokenizer = Qwen2Tokenizer(**tables, eos_token="<|im_end|>", extra_special_tokens=named)
     tokenizer.add_tokens(specials, special_tokens=True)
     return tokenizer
