@@ -6,10 +6,13 @@ from collections import deque
 from types import SimpleNamespace
 from unittest import mock
 
+import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from lerobot.policies.groot import groot_n1_7
 from lerobot.policies.vla_jepa import modeling_vla_jepa
+from lerobot.policies.wall_x import modeling_wall_x
+from safetensors.torch import save_file
 from transformers import Qwen3VLConfig, Qwen3VLForConditionalGeneration
 
 import actuon
@@ -19,9 +22,21 @@ from tests.tools.python.export.helpers import LIMIT, play_on_cuda
 from tests.tools.python.export.text_policies import TASKS, Exported, TextLeRobot, Variant
 
 
-def _without_autocast():
-    """No setting keeps VLA-JEPA from bfloat16."""
-    return mock.patch.object(modeling_vla_jepa, "is_amp_available", lambda _: False)
+class _TorchWithoutBfloat16:
+    bfloat16 = torch.float32
+
+    def __getattr__(self, name):
+        return getattr(torch, name)
+
+
+@contextlib.contextmanager
+def _in_float32():
+    """No setting keeps VLA-JEPA or Wall-X from bfloat16."""
+    with (
+        mock.patch.object(modeling_vla_jepa, "is_amp_available", lambda _: False),
+        mock.patch.object(modeling_wall_x, "torch", _TorchWithoutBfloat16()),
+    ):
+        yield
 
 
 class QwenLeRobot(TextLeRobot):
@@ -66,9 +81,18 @@ class QwenLeRobot(TextLeRobot):
         config.pretrained_path, config.dtype = folder, "float32"
         return get_policy_class("eo1").from_pretrained(folder, config=config, strict=True)
 
+    def _wall_x(self, folder, config):
+        save_file({}, f"{config.pretrained_name_or_path}/model.safetensors")
+        policy = get_policy_class("wall_x")(config).float()
+        return policy._load_as_safetensor(policy, folder / "model.safetensors", "cpu", True).eval()
+
     def step(self, observation):
-        with _without_autocast():
+        with _in_float32():
             return super().step(observation)
+
+    def predict_chunk(self, observation):
+        with _in_float32():
+            return super().predict_chunk(observation)
 
     def prompt_length(self, task, observation):
         lengths = []
