@@ -18,10 +18,15 @@ _DISTRIBUTIONS = (
     "anyio certifi charset-normalizer diffusers draccus einops farama-notifications gymnasium h11 "
     "httpcore httpx huggingface-hub idna lerobot mergedeep mypy-extensions numpy packaging pillow "
     "pyyaml regex requests safetensors termcolor tokenizers toml torchvision tqdm transformers "
-    "typing-inspect urllib3"
+    "typing-inspect urllib3 "
+    # For Wall-X.
+    "accelerate peft psutil qwen-vl-utils torchdiffeq"
 )
 # LeRobot imports OpenCV, which is as large as all the rest, for a policy that the kit does not run.
 _OPENCV = b'"""Stands in for OpenCV, which LeRobot imports and the kit does not use."""\n'
+# The one module of torchdiffeq that imports SciPy, which is as large.
+_SCIPY_SOLVER = Path("torchdiffeq/_impl/scipy_wrapper.py")
+_NO_SOLVER = b'"""Stands in for a solver that needs SciPy."""\n\nScipyWrapperODESolver = None\n'
 # Most of diffusers, which imports them on demand.
 _PIPELINES = (("diffusers", "pipelines"), ("diffusers", "modular_pipelines"))
 # Image and video codecs, which both packages load only if they are there.
@@ -35,6 +40,9 @@ def _is_needed(file: Path) -> bool:
         file.parts[0] == ".."
         or (file.parts[0] == "numpy" and "tests" in file.parts)
         or file.parts[:2] in _PIPELINES
+        # Its models are generated from these.
+        or (file.parts[0] == "transformers" and file.name.startswith("modular_"))
+        or file == _SCIPY_SOLVER
         or file.name.startswith(_UNUSED_PREFIXES)
         or file.suffix in _UNUSED_SUFFIXES
     )
@@ -61,9 +69,10 @@ def pack(folder: Path) -> None:
         for path, name in _files():
             if _is_needed(name) and path.is_file():
                 archive.add(path, str(name))
-        opencv = tarfile.TarInfo("cv2.py")
-        opencv.size = len(_OPENCV)
-        archive.addfile(opencv, io.BytesIO(_OPENCV))
+        for name, source in {Path("cv2.py"): _OPENCV, _SCIPY_SOLVER: _NO_SOLVER}.items():
+            stand_in = tarfile.TarInfo(str(name))
+            stand_in.size = len(source)
+            archive.addfile(stand_in, io.BytesIO(source))
     needs = {
         "python": "{}.{}".format(*sys.version_info),
         "torch": ".".join(metadata.version("torch").split(".")[:2]),

@@ -47,6 +47,9 @@ def test_a_server_with_torch_alone_exports_and_times_pytorch(load, repository, t
     unpacked = output_of(server / "bin/python", scripts / "unpack.py", tmp_path / "unpacked")
     assert unpacked["packages"] == "carried packages and torch alone"
     run = tmp_path / "unpacked/run"
+    # Wall-X needs these, and the first imports SciPy unless that is replaced.
+    solver = "import torchdiffeq, qwen_vl_utils; print(int(callable(torchdiffeq.odeint)))"
+    assert output_of(run, "-c", solver) == 1
     # The transformer imports the most, and has a history, draws and a task.
     for policy in ("act", "multi_task_dit"):
         checkpoint, bundle = tmp_path / policy, tmp_path / f"{policy}.actuon"

@@ -156,6 +156,24 @@ class JepaPipeline(HostPipeline):
             model.qwen.to(self.dtype)
 
 
+class WallXPipeline(Pipeline):
+    """With LeRobot's own mixed types and packed attention, which the recipe undoes."""
+
+    def move_policy(self) -> None:
+        from lerobot.policies.wall_x.qwen_model import configure_wall_x_vision_attention
+
+        model = self.policy.model
+        configure_wall_x_vision_attention(model.visual, "auto")
+        if self.dtype == torch.bfloat16:
+            del model.action_preprocessor.proprioception_proj
+            model.to(self.device).to_bfloat16_for_selected_params()
+        else:
+            super().move_policy()
+
+    def normalise(self, raw: Batch) -> Batch:
+        return self.preprocess(raw)
+
+
 _PIPELINES: dict[str, type[Pipeline]] = {
     "act": ActPipeline,
     "eo1": HostPipeline,
@@ -163,6 +181,7 @@ _PIPELINES: dict[str, type[Pipeline]] = {
     "groot": GrootPipeline,
     "molmoact2": HostPipeline,
     "vla_jepa": JepaPipeline,
+    "wall_x": WallXPipeline,
 }
 
 
