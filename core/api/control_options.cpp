@@ -81,6 +81,11 @@ Status check_can_be_asynchronous(const Bundle& bundle) {
         "this policy uses temporal ensembling, which needs a chunk within every tick; export it "
         "without, or run it synchronously");
   }
+  if (bundle.schedule.actions_in_first_chunk != 0) {
+    return unsupported(
+        "this policy's first chunk is short, and each later one starts where the last ended, so "
+        "it must run synchronously");
+  }
   if (runs_every_tick(bundle.schedule)) {
     return unsupported("this policy computes on every tick, so it must run synchronously");
   }

@@ -162,6 +162,8 @@ struct Schedule {
   std::uint32_t actions_per_chunk = 1;
   /// The i-th oldest prediction of a tick weighs `exp(-ensemble_coefficient * i)`.
   float ensemble_coefficient = 0;
+  /// If not 0, an episode's first chunk plays this many, which is below `actions_per_chunk`.
+  std::uint32_t actions_in_first_chunk = 0;
 };
 
 enum class CallKind : std::uint8_t { Step, PredictChunk };

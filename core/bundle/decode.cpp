@@ -350,6 +350,7 @@ class Decoder {
     schedule.playback = Playback{source.playback()};
     schedule.actions_per_chunk = source.actions_per_chunk();
     schedule.ensemble_coefficient = source.ensemble_coefficient();
+    schedule.actions_in_first_chunk = source.actions_in_first_chunk();
     return decode(*source.entries(), schedule.entries);
   }
 

@@ -36,20 +36,22 @@ constexpr std::uint64_t kRepetitionFeature = 256;
 constexpr std::uint64_t kChecksFeature = 512;
 /// The signature has a buffer of hints.
 constexpr std::uint64_t kHintsFeature = 1024;
+/// An episode's first chunk plays fewer actions than the others.
+constexpr std::uint64_t kShortFirstChunkFeature = 2048;
 
 /// The bits of `Header::required_features` that this runtime has. A writer sets a bit when an
 /// earlier runtime would misread the bundle, or take it for a damaged one.
 constexpr std::uint64_t kKnownFeatures =
     kHalfOperandsFeature | kIntegerExpressionsFeature | kEpisodeFeature | kByteWeightsFeature |
     kPairedColumnsFeature | kTaskFeature | kGuidanceFeature | kYuvFeature | kRepetitionFeature |
-    kChecksFeature | kHintsFeature;
+    kChecksFeature | kHintsFeature | kShortFirstChunkFeature;
 
 /// A writer that sets this bit or a later one also stores its name, in printable ASCII padded with
 /// zeros, so that an earlier runtime can say what it lacks.
 constexpr int kFirstNamedFeature = 8;
 using FeatureName = std::array<char, 32>;
 constexpr std::array kFeatureNames{FeatureName{"repeated methods"}, FeatureName{"checks"},
-                                   FeatureName{"hints"}};
+                                   FeatureName{"hints"}, FeatureName{"a short first chunk"}};
 static_assert(kKnownFeatures == (1 << (kFirstNamedFeature + kFeatureNames.size())) - 1,
               "a new feature needs its name");
 

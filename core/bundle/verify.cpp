@@ -199,6 +199,10 @@ Status check_playback(const Schedule& schedule, std::uint32_t chunk_length) {
     return invalid_bundle("actions per chunk: expected 1 to %u, got %u", most,
                           schedule.actions_per_chunk);
   }
+  if (schedule.actions_in_first_chunk >= schedule.actions_per_chunk) {
+    return invalid_bundle("actions in the first chunk: expected fewer than the others' %u, got %u",
+                          schedule.actions_per_chunk, schedule.actions_in_first_chunk);
+  }
   if (!(std::fabs(double{schedule.ensemble_coefficient}) * chunk_length <= kMaxEnsembleExponent)) {
     return invalid_bundle("ensemble coefficient: expected a magnitude up to %g, got %g",
                           kMaxEnsembleExponent / chunk_length, schedule.ensemble_coefficient);
@@ -421,7 +425,8 @@ Status verify_schedule(const Schedule& schedule, const Signature& signature,
 std::uint64_t named_features_of(const Signature& signature, const Schedule& schedule) {
   const bool repeats = std::ranges::any_of(schedule.entries, &ScheduleEntry::repeats);
   return (repeats ? kRepetitionFeature : 0) | (signature.checks.present() ? kChecksFeature : 0) |
-         (signature.hints_buffer == kNoBuffer ? 0 : kHintsFeature);
+         (signature.hints_buffer == kNoBuffer ? 0 : kHintsFeature) |
+         (schedule.actions_in_first_chunk == 0 ? 0 : kShortFirstChunkFeature);
 }
 
 Status verify_prompt(const Prompt& prompt, const Signature& signature, const Program& program) {

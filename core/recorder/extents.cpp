@@ -70,6 +70,11 @@ Status check_recordable(const Bundle& bundle) {
     return unsupported("this %s bundle keeps state on the backend, which a recording cannot hold",
                        bundle.signature.policy);
   }
+  // Replay may start within an episode, and would take that chunk for the first.
+  if (bundle.schedule.actions_in_first_chunk != 0) {
+    return unsupported("this %s bundle has a short first chunk, which a recording cannot replay",
+                       bundle.signature.policy);
+  }
   return ok();
 }
 

@@ -28,6 +28,8 @@ class ActionPlan {
 
   /// Forgets the actions of the next `ticks` ticks.
   void drop(std::uint64_t ticks);
+  /// Forgets the actions that follow those of the next `ticks` ticks, which is at most `size()`.
+  void keep(std::size_t ticks) { size_ = ticks; }
   void clear() { size_ = 0; }
 
  private:

@@ -43,6 +43,7 @@ Result<bool> Policy::step(Instant instant, float* action) {
                             instant.tick, bundle_.signature.draws.size());
   }
 
+  const bool is_first = predictor_.state().chunk() == 0;
   std::span<const float> chunk;
   if (new_chunk) {
     ACTUON_ASSIGN(chunk, compute_chunk(skipped));
@@ -56,6 +57,9 @@ Result<bool> Policy::step(Instant instant, float* action) {
   plan_.drop(skipped);
   if (new_chunk) {
     plan_.add(chunk);
+    if (is_first && bundle_.schedule.actions_in_first_chunk != 0) {
+      plan_.keep(bundle_.schedule.actions_in_first_chunk);
+    }
   }
   plan_.read(0, action);
   plan_.drop(1);

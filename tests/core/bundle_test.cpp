@@ -135,6 +135,7 @@ TEST_CASE("a signature, schedule or test case that does not fit the program is r
       {"positive spread", [](ToyBundle& toy) { toy.joints[1].spread = 0; }},
       {"frame rate", [](ToyBundle& toy) { toy.signature.frame_rate = -30; }},
       {"actions per chunk", [](ToyBundle& toy) { toy.schedule.actions_per_chunk = 5; }},
+      {"fewer than the others' 3", [](ToyBundle& toy) { toy.schedule.actions_in_first_chunk = 3; }},
       {"expected 1 to 1", [](ToyBundle& toy) { toy.schedule.playback = Playback::Ensemble; }},
       {"ensemble coefficient", [](ToyBundle& toy) { toy.schedule.ensemble_coefficient = NAN; }},
       {"method 1 of 1", [](ToyBundle& toy) { toy.entries[0].method = 1; }},

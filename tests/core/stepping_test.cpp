@@ -39,6 +39,21 @@ TEST_CASE("a chunk plays for its number of actions, and a reset discards it") {
   CHECK(counters_of(firmware).chunks == 3);
 }
 
+TEST_CASE("a short first chunk plays fewer actions, once in each episode") {
+  ToyBundle toy;
+  toy.schedule.actions_in_first_chunk = 2;
+  ToyFirmware firmware(toy.bytes());
+  REQUIRE(firmware.open() == ACTUON_OK);
+  for (int episode = 0; episode < 2; ++episode) {
+    std::vector<float> played;
+    for (std::uint64_t tick = 0; tick < 9; ++tick) {
+      played.push_back(firmware.act(tick)[0]);
+    }
+    CHECK(played == std::vector<float>{1, 2, 1, 2, 3, 1, 2, 3, 1});
+    REQUIRE(actuon_reset(firmware.policy, 0, nullptr, nullptr) == ACTUON_OK);
+  }
+}
+
 TEST_CASE("the actions of skipped ticks are dropped") {
   ToyFirmware firmware;
   REQUIRE(firmware.open() == ACTUON_OK);

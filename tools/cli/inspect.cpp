@@ -190,6 +190,9 @@ void print_text(const Inspection& inspection) {
   print_conditions(bundle.signature, inspection.prompt);
   print_row("playback", "%s, %u of each chunk's actions before the next",
             playback_of(bundle.schedule), bundle.schedule.actions_per_chunk);
+  if (bundle.schedule.actions_in_first_chunk != 0) {
+    print_row("first chunk", "%u actions", bundle.schedule.actions_in_first_chunk);
+  }
   print_row("test cases", "%zu", bundle.tests.cases.size());
   print_row("weights", "%s", with_prefix(weight_bytes(bundle), "B").c_str());
   print_cost("each chunk", inspection.chunk);
@@ -362,6 +365,9 @@ void print_json(const Inspection& inspection) {
   add_conditions(json, bundle.signature, inspection.prompt);
   json.set("playback", playback_of(bundle.schedule));
   json.set("actions_per_chunk", bundle.schedule.actions_per_chunk);
+  if (bundle.schedule.actions_in_first_chunk != 0) {
+    json.set("actions_in_first_chunk", bundle.schedule.actions_in_first_chunk);
+  }
   json.set("cases", bundle.tests.cases.size());
   json.set("weight_bytes", weight_bytes(bundle));
   json.set("steps_per_chunk", inspection.chunk.steps);

@@ -233,7 +233,16 @@ Result<Value> Builder::select(const Value& condition, const Value& left, const V
 
 Traced Builder::finish(const Value& result, DType product_type) && {
   const Value failures = failures_.empty() ? Value{} : graph_.add_concatenation(failures_, 0);
-  graph_.finish(result, product_type, {next_carried_, failures, loop_});
+  std::vector<Value> carried;
+  std::vector<ResidentValues> residents;
+  for (const Carrying& tensor : carrying_) {
+    if (tensor.resident.present()) {
+      residents.push_back({tensor.resident, tensor.next});
+    } else {
+      carried.push_back(tensor.next);
+    }
+  }
+  graph_.finish(result, product_type, {carried, failures, loop_, residents});
   return {std::move(graph_), std::move(features_), std::move(episode_)};
 }
 

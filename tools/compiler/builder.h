@@ -93,8 +93,9 @@ class Builder {
   Result<Value> input(Feature feature);
   /// All the draws of a chunk, in LeRobot's order. One step makes all that are alike.
   Result<std::vector<Value>> draws(std::span<const Draw> draws);
-  /// A float32 tensor as the last chunk left it.
-  Result<Value> carried(std::string name, const Dims& shape);
+  /// A float32 tensor as the last chunk left it. A `resident` one stays in a state buffer, and so
+  /// is in neither the signature nor a snapshot.
+  Result<Value> carried(std::string name, const Dims& shape, bool resident = false);
   /// Leaves `next` in that tensor for the next chunk.
   Status carry(const std::string& name, const Value& next);
   /// What the bundle's text section makes of the task, and with `every_chunk` of the state too.
@@ -177,6 +178,12 @@ class Builder {
  private:
   Status check_source(const char* operation) const;
   /// Also gives its place among the graph's inputs.
+  struct Carrying {
+    std::string name;
+    Value next;
+    Value resident;  ///< What a chunk finds, if the tensor stays on the backend.
+  };
+
   Value add_episode_input(DType type, const Dims& shape, BufferId& place);
   Result<Value> copy(const View& view) { return graph_.add_step(Copy{}, {view}); }
   /// `value` broadcast to `leading` and its own last two axes, as [batch, those two].
@@ -185,7 +192,7 @@ class Builder {
   Graph graph_;
   std::vector<Feature> features_;
   Episode episode_;
-  std::vector<Value> next_carried_;
+  std::vector<Carrying> carrying_;
   std::vector<Value> failures_;
   LoopValues loop_;
 };

@@ -84,17 +84,22 @@ Result<std::vector<Value>> Builder::draws(std::span<const Draw> draws) {
   return values;
 }
 
-Result<Value> Builder::carried(std::string name, const Dims& shape) {
+Result<Value> Builder::carried(std::string name, const Dims& shape, bool resident) {
   ACTUON_TRY(check_source("carried"));
   ACTUON_TRY(check_shape(shape).within("carried tensor %s", name.c_str()));
-  episode_.carried.push_back({std::move(name), static_cast<BufferId>(graph_.inputs().size())});
-  return next_carried_.emplace_back(graph_.add_input(DType::F32, shape));
+  if (resident) {
+    const Value value = graph_.add_variable(DType::F32, shape);
+    return carrying_.emplace_back(Carrying{std::move(name), value, value}).next;
+  }
+  episode_.carried.push_back({name, static_cast<BufferId>(graph_.inputs().size())});
+  const Value value = graph_.add_input(DType::F32, shape);
+  return carrying_.emplace_back(Carrying{std::move(name), value, Value{}}).next;
 }
 
 Status Builder::carry(const std::string& name, const Value& next) {
-  for (std::size_t index = 0; index < next_carried_.size(); ++index) {
-    Value& value = next_carried_[index];
-    if (episode_.carried[index].name != name) {
+  for (Carrying& tensor : carrying_) {
+    Value& value = tensor.next;
+    if (tensor.name != name) {
       continue;
     }
     if (next.type != value.type || next.shape != value.shape) {

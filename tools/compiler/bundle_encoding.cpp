@@ -241,7 +241,7 @@ class Encoder {
   Offset<stored::Schedule> encode(const Schedule& schedule) {
     return stored::CreateSchedule(builder_, list<stored::ScheduleEntry>(schedule.entries),
                                   byte_of(schedule.playback), schedule.actions_per_chunk,
-                                  schedule.ensemble_coefficient);
+                                  schedule.ensemble_coefficient, schedule.actions_in_first_chunk);
   }
 
   Offset<stored::Blob> encode(std::span<const std::byte> blob) {

@@ -148,6 +148,9 @@ void Graph::finish(const View& result, DType product_type, const SideResults& si
   for (const View& value : side.carried) {
     carried_.push_back(add_output(value));
   }
+  for (const ResidentValues& values : side.residents) {
+    residents_.push_back({values.current.buffer, add_output(values.next)});
+  }
   failures_ = side.failures.present() ? add_output(side.failures) : kNoBuffer;
   add_output(result);
 }
@@ -160,15 +163,14 @@ NodeId Graph::add_output(const View& value) {
   return outputs_.back();
 }
 
-void Graph::retype_variable(const char* pass, std::size_t index, DType type) {
-  const Loop::Variable& variable = loop_->variables[index];
-  for (const NodeId id : {variable.initial, variable.current, variable.next}) {
+void Graph::retype_state(const char* pass, std::span<const NodeId> nodes, DType type) {
+  for (const NodeId id : nodes) {
     nodes_[id].type = nodes_[id].storage.type = type;
     nodes_[id].origin.add(turn_of(pass));
     nodes_[id].taps.clear();
-  }
-  for (const Use& use : nodes_[variable.current].uses) {
-    nodes_[use.node].inputs[use.slot].type = type;
+    for (const Use& use : nodes_[id].uses) {
+      nodes_[use.node].inputs[use.slot].type = type;
+    }
   }
 }
 

@@ -101,11 +101,22 @@ struct LoopValues {
   std::uint32_t most_runs = 1;
 };
 
+/// A carried tensor that stays on the backend. It too has one buffer in the program.
+struct Resident {
+  NodeId current = kNoBuffer;  ///< An input: what a chunk finds.
+  NodeId next = kNoBuffer;     ///< An output: what it leaves.
+};
+
+struct ResidentValues {
+  View current, next;
+};
+
 /// What a chunk gives beside its result.
 struct SideResults {
   std::span<const View> carried;  ///< What it leaves for the next chunk.
   View failures;                  ///< The values of the checks, if there are any.
   LoopValues loop;
+  std::span<const ResidentValues> residents;
 };
 
 class Graph {
@@ -118,7 +129,7 @@ class Graph {
 
   // Each gives the whole of the new node's result. References to nodes stay valid.
   View add_input(DType type, const Dims& shape);
-  /// An input that a loop's variable supplies, and the host does not.
+  /// An input that a loop's variable or a resident tensor supplies, and the host does not.
   View add_variable(DType type, const Dims& shape);
   View add_constant(DType type, const Dims& shape, Bytes data);
   View add_constant(const Dims& shape, SharedData data);
@@ -145,9 +156,10 @@ class Graph {
   /// it. The node takes on the owner's sources. No rewrite may follow.
   void place(const char* pass, NodeId node, NodeId owner, const View& storage);
 
-  /// Changes how a variable is stored, whose last value nothing reads. The caller then retypes the
-  /// steps that read it, and gives its outputs operands of that type.
-  void retype_variable(const char* pass, std::size_t index, DType type);
+  /// Changes how a resident tensor is stored, or a variable whose last value nothing reads. `nodes`
+  /// are its input and outputs. The caller then retypes the steps that read it, and gives its
+  /// outputs operands of that type.
+  void retype_state(const char* pass, std::span<const NodeId> nodes, DType type);
   /// `value` holds the same as the output's operand, in the output's type.
   void convert_output(NodeId output, const View& value);
 
@@ -177,6 +189,7 @@ class Graph {
   const std::vector<NodeId>& outputs() const { return outputs_; }
   /// The outputs of the carried values, in order.
   const std::vector<NodeId>& carried() const { return carried_; }
+  const std::vector<Resident>& residents() const { return residents_; }
   /// The output of the checks, or `kNoBuffer`.
   NodeId failures() const { return failures_; }
   const std::optional<Loop>& loop() const { return loop_; }
@@ -199,6 +212,7 @@ class Graph {
   std::vector<NodeId> inputs_;
   std::vector<NodeId> outputs_;
   std::vector<NodeId> carried_;
+  std::vector<Resident> residents_;
   NodeId failures_ = kNoBuffer;
   std::optional<Loop> loop_;
   mutable std::vector<NodeId> order_;  ///< Empty if the graph has changed since it was asked for.

@@ -44,6 +44,7 @@ class Lowering {
           lowered_.add_buffer(BufferKind::Input, graph_[input].type, graph_[input].shape);
     }
     add_variables();
+    add_residents();
     const std::vector<NodeId> order = graph_.order();
     for (const NodeId id : order) {
       const Node& node = graph_[id];
@@ -51,7 +52,7 @@ class Lowering {
         lasting_[id] = lasts(node.inputs, node.storage);
       }
       if (const auto variable = variable_after_.find(id); variable != variable_after_.end()) {
-        leave_for_next_run(node, variable->second);
+        leave(node, variable->second, phases_[id] == Phase::During ? updates_ : last_updates_);
       } else if (node.only_copies()) {
         emit_copies(node);
       } else if (node.kind == NodeKind::Step) {
@@ -66,6 +67,8 @@ class Lowering {
       lowered_.failures = in_program(graph_[graph_.failures()].storage).buffer;
     }
     end_loop();
+    Emitted& last = graph_.loop() ? by_phase_.back() : by_phase_.front();
+    last.insert(last.end(), last_updates_.begin(), last_updates_.end());
     join_methods();
     settle_sources();
     return std::move(lowered_);
@@ -91,15 +94,27 @@ class Lowering {
     }
   }
 
+  void add_residents() {
+    for (const auto& [current, next] : graph_.residents()) {
+      buffers_[current] =
+          lowered_.add_buffer(BufferKind::State, graph_[next].type, graph_[next].shape);
+      lowered_.residents.push_back(buffers_[current]);
+      variable_after_[next] = current;
+    }
+  }
+
   /// A variable changes only once every step of the run has read it, in another's next value too.
-  void leave_for_next_run(const Node& next, NodeId variable) {
+  /// So does a resident tensor, in its chunk. By then a shared buffer may hold something else.
+  void leave(const Node& next, NodeId variable, Emitted& updates) {
     View value = stored(next.inputs[0]);
-    if (graph_.producer(value).kind == NodeKind::Input) {
+    if (const NodeKind kind = graph_.producer(value).kind;
+        kind == NodeKind::Input || kind == NodeKind::Shared) {
       emit_copies(next);
       value = next.storage;
     }
-    const LoweredStep copy{Copy{}, {in_program(value)}, in_program(graph_[variable].storage)};
-    updates_.push_back({copy, origin_of(next, next.inputs)});
+    const View state = canonical(dense_view(buffers_[variable], next.type, next.shape));
+    const LoweredStep copy{Copy{}, {in_program(value)}, state};
+    updates.push_back({copy, origin_of(next, next.inputs)});
   }
 
   void end_loop() {
@@ -247,10 +262,11 @@ class Lowering {
   std::vector<BufferId> buffers_;  ///< By node.
   std::vector<bool> lasting_;  ///< By node: whether it is whole once the prompt's method has run.
   std::vector<Phase> phases_;
-  std::map<NodeId, NodeId> variable_after_;  ///< From a variable's `next` to its `initial`.
+  std::map<NodeId, NodeId> variable_after_;  ///< From a `next` to a node of its state buffer.
   Emitted prompt_;
   std::array<Emitted, kPhaseCount> by_phase_;
-  Emitted updates_;  ///< The copies that end a run of the loop.
+  Emitted updates_;       ///< The copies that end a run of the loop.
+  Emitted last_updates_;  ///< Those that end a chunk.
   Lowered lowered_;
 };
 

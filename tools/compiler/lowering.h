@@ -36,9 +36,10 @@ struct Lowered {
   std::vector<LoweredStep> steps;
   std::size_t prompt_steps = 0;
   std::optional<LoweredLoop> loop;
-  BufferId failures = kNoBuffer;  ///< The output buffer of the checks.
-  View output;                    ///< All of the result's output buffer.
-  std::vector<BufferId> carried;  ///< The output buffer of each carried value.
+  BufferId failures = kNoBuffer;    ///< The output buffer of the checks.
+  View output;                      ///< All of the result's output buffer.
+  std::vector<BufferId> carried;    ///< The output buffer of each carried value.
+  std::vector<BufferId> residents;  ///< The state buffer of each that stays on the backend.
   Provenance provenance;
   std::vector<LoweredTap> taps;  ///< In the order of their steps.
 

@@ -80,6 +80,9 @@ Exposed expose(const Lowered& original) {
       buffer.kind = BufferKind::Output;
     }
   }
+  for (const BufferId resident : program.residents) {
+    program.buffers[resident].kind = BufferKind::State;
+  }
   const std::vector<bool> rewritten = rewritten_buffers(original);
   program.steps.clear();
   program.prompt_steps = 0;

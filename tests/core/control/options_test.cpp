@@ -26,6 +26,12 @@ TEST_CASE("a policy that needs the backend within its tick refuses asynchronous 
   CHECK(refuses_asynchronous(ClockBundle(1, 1), "predicts one action"));
 }
 
+TEST_CASE("a policy with a short first chunk refuses asynchronous mode") {
+  ToyBundle bundle;
+  bundle.schedule.actions_in_first_chunk = 2;
+  CHECK(refuses_asynchronous(bundle, "first chunk is short"));
+}
+
 TEST_CASE("options that do not fit the bundle are refused by name") {
   static constexpr float kValues[] = {1, 1, 1, 0, NAN, INFINITY};
   static constexpr std::uint32_t kIndices[] = {0, 2};

@@ -76,6 +76,13 @@ TEST_CASE("a bundle with a method that a replay would not run is refused") {
   CHECK(toy.record(0, toy.ring.size()) == ACTUON_UNSUPPORTED);
 }
 
+TEST_CASE("a bundle with a short first chunk is refused") {
+  ToyBundle bundle;
+  bundle.schedule.actions_in_first_chunk = 2;
+  Recordable toy(bundle);
+  CHECK((toy.measure(1) == ACTUON_UNSUPPORTED && toy.said("short first chunk")));
+}
+
 TEST_CASE("a state buffer that each chunk fills before reading it does not hinder a recording") {
   ToyBundle bundle;
   bundle.buffers[ToyBundle::kProduct].kind = BufferKind::State;

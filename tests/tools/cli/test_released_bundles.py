@@ -84,6 +84,8 @@ SMALL_BUNDLES = {
     "version-1/cleaned.actuon": "585937d3ad71e41a686257585963c21c",
     # A T5Tokenizer of a few pieces. An action is the state plus its token and mask.
     "version-1/unigram.actuon": "91d6a613fac49d262d06800538d394c2",
+    # Multiples of a sum that stays on the backend. The first chunk plays two of three actions.
+    "version-1/short-first-chunk.actuon": "f848243fe5fc1a822d06800538d394c2",
     # An action is 7 from the reset's method, the sum of the episode's states, and its first state.
     "version-1/triggers.actuon": "4b20e0ab9b40eb112d06800538d394c2",
 }

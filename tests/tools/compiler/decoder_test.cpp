@@ -202,6 +202,21 @@ TEST_CASE_FIXTURE(Appending,
   CHECK(operators.find("copy copy") != std::string::npos);
 }
 
+TEST_CASE_FIXTURE(Appending, "share_prefixes copies a prefix that no step computes only once") {
+  prefix = input({3, 4});
+  const Value first = append(input({2, 4}));
+  SUBCASE("if the iterations take turns") {
+    finish(softmax(append(summarise(first)), 0));
+    CHECK(placed() == "copy matmul copy softmax matmul copy softmax copy");
+  }
+  SUBCASE("and else for each") {
+    finish(add(softmax(append(summarise(first)), 0), first));
+    CHECK(placed() == "matmul copy copy softmax matmul copy copy softmax pointwise");
+  }
+  const Lowered program = lower(graph());
+  CHECK(run_out_of_turn(program) == run_on_reference(program));
+}
+
 TEST_CASE_FIXTURE(Appending, "core holds back a write to shared rows until they have been read") {
   // Nothing but the buffer orders these two.
   const Value first = softmax(append(input({2, 4})));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -69,7 +70,13 @@ void narrow_variables(Graph& graph) {
     const Loop::Variable& variable = graph.loop()->variables[index];
     if (graph[variable.next].type == DType::F32 && graph[variable.last].uses.empty() &&
         only_feeds_factors(graph, variable.current, variable.next)) {
-      graph.retype_variable("assign_types", index, graph.product_type());
+      const std::array nodes{variable.initial, variable.current, variable.next};
+      graph.retype_state("assign_types", nodes, graph.product_type());
+    }
+  }
+  for (const auto& [current, next] : graph.residents()) {
+    if (only_feeds_factors(graph, current, next)) {
+      graph.retype_state("assign_types", std::array{current, next}, graph.product_type());
     }
   }
 }

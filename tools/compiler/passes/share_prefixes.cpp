@@ -1,7 +1,7 @@
 // A loop that appends new rows to the same prefix in each iteration gets one buffer for all its
 // concatenations. A part may be only some columns of a step's result, as the values are of a merged
 // projection. The step then writes all its columns there, and the buffer's rows are that much
-// wider.
+// wider. A prefix that no step computes, such as a carried cache, is copied there once.
 //
 // Core orders steps as if they ran in turn, and that includes a write after a read. So it is enough
 // that every reader of one iteration's rows comes before the next one's writers in `Graph::order`.
@@ -170,6 +170,60 @@ bool suits_readers(const Graph& graph, const Layout& layout) {
       });
 }
 
+std::vector<std::size_t> positions_in(const Graph& graph, std::span<const NodeId> order) {
+  std::vector<std::size_t> positions(graph.size());
+  for (std::size_t position = 0; position < order.size(); ++position) {
+    positions[order[position]] = position;
+  }
+  return positions;
+}
+
+/// Whether the prefix is an input or a concatenation, and longer than the rest, which steps compute
+/// in turn. Those may later be placed in the buffer.
+bool is_worth_a_copy(const Graph& graph, const Family& family,
+                     std::span<const std::size_t> positions) {
+  const Node& first = graph[family.front()];
+  const NodeKind kind = graph.producer(first.inputs[0]).kind;
+  if ((kind != NodeKind::Input && kind != NodeKind::Concatenate) ||
+      2 * first.inputs[0].shape[first.axis] <= first.shape[first.axis]) {
+    return false;
+  }
+  std::vector<Part> suffixes;
+  for (const NodeId id : family) {
+    for (const View& operand : std::span(graph[id].inputs).subspan(1)) {
+      const Node& step = graph.producer(operand);
+      if (step.kind != NodeKind::Step || step.only_copies()) {
+        return false;
+      }
+      suffixes.push_back({id, operand});
+    }
+  }
+  return takes_turns(graph, suffixes, positions);
+}
+
+/// Gives the concatenations that replace the family. They start with one copy of its prefix.
+Result<Family> with_copied_prefix(Graph& graph, const Family& family) {
+  ACTUON_ASSIGN(const View copy, graph.add_step(Copy{}, {graph[family.front()].inputs[0]}));
+  Family replaced;
+  for (const NodeId id : family) {
+    std::vector<View> parts = graph[id].inputs;
+    parts[0] = copy;
+    const View whole = graph.add_concatenation(std::move(parts), graph[id].axis);
+    graph.rewrite(kPass, id, whole);
+    replaced.push_back(whole.buffer);
+  }
+  return replaced;
+}
+
+void place_with_copied_prefix(Graph& graph, const Family& family) {
+  const Node& first = graph[family.front()];
+  const NodeId buffer = graph.add_shared_buffer(first.type, first.shape);
+  for (const NodeId id : family) {
+    graph.place(kPass, id, id, graph.result_of(buffer));
+  }
+  graph.place(kPass, first.inputs[0].buffer, family.front(), first.destinations()[0]);
+}
+
 }  // namespace
 
 Status share_prefixes(Graph& graph) {
@@ -177,11 +231,21 @@ Status share_prefixes(Graph& graph) {
   if (graph.loop()) {
     return ok();
   }
-  const std::vector<NodeId> order = graph.order();
-  std::vector<std::size_t> positions(graph.size());
-  for (std::size_t position = 0; position < order.size(); ++position) {
-    positions[order[position]] = position;
+  std::vector<NodeId> order = graph.order();
+  std::vector<std::size_t> positions = positions_in(graph, order);
+  std::vector<Family> copied = find_families(graph, order);
+  std::erase_if(copied,
+                [&](const Family& each) { return !is_worth_a_copy(graph, each, positions); });
+  // No rewrite may follow a placement.
+  for (Family& family : copied) {
+    ACTUON_ASSIGN(family, with_copied_prefix(graph, family));
   }
+  for (const Family& family : copied) {
+    place_with_copied_prefix(graph, family);
+  }
+
+  order = graph.order();
+  positions = positions_in(graph, order);
   for (const Family& family : find_families(graph, order)) {
     const std::optional<std::vector<Part>> parts = parts_of(graph, family);
     if (!parts || !takes_turns(graph, std::span(*parts).subspan(1), positions)) {

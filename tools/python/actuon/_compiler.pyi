@@ -75,8 +75,11 @@ class Builder:
     def draws(self, draws: Sequence[tuple[str, Sequence[int], int]]) -> list[Value]:
         """Once, after the inputs: each draw's distribution, shape and bound, in LeRobot's order."""
 
-    def carried(self, name: str, shape: Sequence[int]) -> Value:
-        """After the inputs: a float32 tensor as the last chunk left it, or zeros after a reset."""
+    def carried(self, name: str, shape: Sequence[int], resident: bool = False) -> Value:
+        """After the inputs: a float32 tensor as the last chunk left it, or zeros after a reset.
+
+        A `resident` one stays on the backend, and is no input of the program.
+        """
 
     def carry(self, name: str, value: Value) -> None:
         """Leaves a value in that tensor for the next chunk."""
@@ -361,6 +364,7 @@ class Compiled:
         policy: str,
         joints: Sequence[Joint],
         actions_per_chunk: int,
+        actions_in_first_chunk: int = 0,
         playback: Literal["queue", "ensemble"] = "queue",
         ensemble_coefficient: float = 0.0,
         robot_type: str = "",

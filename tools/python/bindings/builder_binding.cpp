@@ -407,10 +407,10 @@ void bind_episode(nb::class_<Session>& builder) {
       "draws"_a);
   builder.def(
       "carried",
-      [](Session& self, const std::string& name, const Sizes& shape) {
-        return self.give(self->carried(name, dims_of(shape)));
+      [](Session& self, const std::string& name, const Sizes& shape, bool resident) {
+        return self.give(self->carried(name, dims_of(shape), resident));
       },
-      "name"_a, "shape"_a);
+      "name"_a, "shape"_a, "resident"_a = false);
   builder.def(
       "carry",
       [](Session& self, const std::string& name, const Tensor& value) {

@@ -59,8 +59,8 @@ const char* task_of(const std::optional<std::string>& task) {
 
 void write_file(const Compiled& compiled, const std::string& path, const std::string& policy,
                 const std::vector<OwnedJoint>& owned_joints, std::uint32_t actions_per_chunk,
-                const std::string& playback, float ensemble_coefficient,
-                const std::string& robot_type, float frame_rate,
+                std::uint32_t actions_in_first_chunk, const std::string& playback,
+                float ensemble_coefficient, const std::string& robot_type, float frame_rate,
                 const std::vector<std::pair<std::string, std::string>>& owned_metadata,
                 const std::vector<nb::bytes>& owned_blobs,
                 const std::vector<OwnedCase>& owned_cases, const nb::bytes& owned_text,
@@ -100,7 +100,8 @@ void write_file(const Compiled& compiled, const std::string& path, const std::st
                             .guidance = {.defaults = guidance.value_or(GuidanceSettings{})}};
   const Schedule schedule{.playback = parse<Playback>("playback", playback, kPlaybacks),
                           .actions_per_chunk = actions_per_chunk,
-                          .ensemble_coefficient = ensemble_coefficient};
+                          .ensemble_coefficient = ensemble_coefficient,
+                          .actions_in_first_chunk = actions_in_first_chunk};
   const std::span text(static_cast<const std::byte*>(owned_text.data()), owned_text.size());
   const nb::gil_scoped_release release;
   check(write_compiled(compiled, signature, schedule, {blobs, cases}, path, text,
@@ -237,10 +238,11 @@ void bind_compiled(nb::module_& module) {
       .def_prop_ro("constant_bytes", constant_bytes)
       .def("check_overflow", check_overflow, "observations"_a, "threads"_a, "timeout"_a)
       .def("write", write_file, "path"_a, nb::kw_only(), "policy"_a, "joints"_a,
-           "actions_per_chunk"_a, "playback"_a = "queue", "ensemble_coefficient"_a = 0.0F,
-           "robot_type"_a = "", "frame_rate"_a = 0.0F, "metadata"_a = nb::tuple(),
-           "blobs"_a = nb::tuple(), "cases"_a = nb::tuple(), "text"_a = nb::bytes(""),
-           "fixed_task"_a = nb::none(), "guidance"_a = nb::none(), "strip"_a = false);
+           "actions_per_chunk"_a, "actions_in_first_chunk"_a = 0, "playback"_a = "queue",
+           "ensemble_coefficient"_a = 0.0F, "robot_type"_a = "", "frame_rate"_a = 0.0F,
+           "metadata"_a = nb::tuple(), "blobs"_a = nb::tuple(), "cases"_a = nb::tuple(),
+           "text"_a = nb::bytes(""), "fixed_task"_a = nb::none(), "guidance"_a = nb::none(),
+           "strip"_a = false);
 }
 
 }  // namespace

@@ -24,7 +24,8 @@ class Chunk(NamedTuple):
     def input_buffers(self, trace: Trace) -> list[bytes]:
         """The bytes of each of the program's, in their order."""
         features = len(self.inputs) - trace.side.tensor_count()
-        tensors = (*self.inputs[:features], *self.carried.values(), *self.inputs[features:])
+        carried = () if trace.carries_on_backend else self.carried.values()
+        tensors = (*self.inputs[:features], *carried, *self.inputs[features:])
         buffers = [tensor.numpy().tobytes() for tensor in tensors]
         if self.noise:
             draws = b"".join(draw.float().numpy().tobytes() for draw in self.noise)

@@ -43,8 +43,11 @@ class Intermediates(NamedTuple):
 def record_intermediates(
     bundle: Path, compiled: Compiled, trace: Trace, episode: Iterable[Given], dtype: str
 ) -> Intermediates:
-    """Of the episode's second chunk, which has a memory and is guided. `compiled` was tapped."""
-    *_, chunk = itertools.islice(chunks_of(trace, episode), 2)
+    """Of the episode's second chunk, which has a memory and is guided. `compiled` was tapped.
+
+    A memory on the backend cannot be given to a program, so with one it is the first chunk.
+    """
+    *_, chunk = itertools.islice(chunks_of(trace, episode), 1 if trace.carries_on_backend else 2)
     taps = dict(compiled.taps)
     sample = partial(_sample, trace, chunk, taps)
     in_float32 = partial(trace.evaluate_rounded, dtype=torch.float32)

@@ -98,7 +98,8 @@ class _Lowering:
     def add_episode(self, trace: Trace) -> None:
         for name, before, _ in trace.carried:
             self.sources[before] = add_input_source(self.builder, before, name, "carried")
-            self.built[before] = self.builder.carried(name, tuple(before.meta["val"].shape))
+            shape = tuple(before.meta["val"].shape)
+            self.built[before] = self.builder.carried(name, shape, trace.carries_on_backend)
         self.built |= trace.side.build(self.builder, trace.inputs, self.sources)
         if trace.draws:
             self.builder.set_source("draws", "random")

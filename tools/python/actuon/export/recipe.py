@@ -33,6 +33,8 @@ class Playback:
     actions_per_chunk: int
     ensemble_coefficient: float | None = None
     """If set, each tick averages every chunk that predicts it."""
+    actions_in_first_chunk: int | None = None
+    """If set, an episode's first chunk plays only this many."""
 
 
 class Recipe(ABC):
@@ -45,6 +47,8 @@ class Recipe(ABC):
     """Whether LeRobot runs the policy with some of its cameras missing."""
     takes_any_sizes: ClassVar[bool] = False
     """Whether it resizes frames and pads the state, whatever shapes its configuration gives."""
+    carries_on_backend: ClassVar[bool] = False
+    """Whether its carried tensors are too large to pass through the host. It cannot be recorded."""
     own_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()
     """Its preprocessor's further steps. They are traced, and so may keep nothing between ticks."""
     own_final_steps: ClassVar[tuple[type[ProcessorStep], ...]] = ()

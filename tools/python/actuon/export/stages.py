@@ -242,6 +242,7 @@ def _write(
             policy=original.recipe.config.type,
             joints=[_compiler.Joint(**dataclasses.asdict(joint)) for joint in original.joints],
             actions_per_chunk=playback.actions_per_chunk,
+            actions_in_first_chunk=playback.actions_in_first_chunk or 0,
             playback="queue" if playback.ensemble_coefficient is None else "ensemble",
             ensemble_coefficient=playback.ensemble_coefficient or 0.0,
             robot_type=dataset.robot_type if dataset else "",

@@ -60,6 +60,8 @@ class Trace:
     draws: list[Draw]
     side: SideInputs = field(default_factory=SideInputs)
     """What the last of the inputs are."""
+    carries_on_backend: bool = False
+    """Whether the carried tensors stay there, and so are no inputs of the program."""
 
     def evaluate_in_float64(
         self,

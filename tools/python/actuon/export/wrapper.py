@@ -66,7 +66,8 @@ def trace_of(original: Original) -> Trace:
     # A plug-in may have any layer that a plain module may. Ours are spared the second trace.
     simpler = None if original.recipe.config.type in policy_types() else decompositions()
     trace = capture(wrapper, examples, original.recipe.carried(), simpler)
-    return dataclasses.replace(trace, side=wrapper.side)
+    resident = original.recipe.carries_on_backend
+    return dataclasses.replace(trace, side=wrapper.side, carries_on_backend=resident)
 
 
 def window_of(episode: Sequence[Observation], history: int) -> list[torch.Tensor]:
