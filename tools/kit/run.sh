@@ -6,7 +6,7 @@ default_parts="kernels fp32 bf16 fp16 diffusion small sanitizer"
 # These take as long again, so they run only when they are asked for.
 vla_parts="smolvla multi_task_dit pi0 pi05 xvla"
 # These run only when each is named.
-large_parts="evo1 groot vla_jepa eo1 molmoact2 pi0_fast wall_x fastwam"
+large_parts="evo1 groot vla_jepa eo1 molmoact2 pi0_fast wall_x fastwam lingbot_va"
 all_parts="$default_parts $vla_parts $large_parts"
 usage="usage: run.sh [--part PART]... [OUTPUT_DIR]   (default: results)
 parts: $default_parts, which run by default;

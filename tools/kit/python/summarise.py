@@ -12,7 +12,18 @@ _TYPES = ("fp32", "bf16", "fp16")
 _TYPE_OF_POLICY = dict.fromkeys(("diffusion", "vqbet", "tdmpc", "gaussian_actor"), "fp32")
 _TYPE_OF_POLICY |= dict.fromkeys(("smolvla", "multi_task_dit", "pi0", "pi05", "xvla"), "bf16")
 _TYPE_OF_POLICY |= dict.fromkeys(
-    ("evo1", "groot", "vla_jepa", "eo1", "molmoact2", "pi0_fast", "wall_x", "fastwam"), "bf16"
+    (
+        "evo1",
+        "groot",
+        "vla_jepa",
+        "eo1",
+        "molmoact2",
+        "pi0_fast",
+        "wall_x",
+        "fastwam",
+        "lingbot_va",
+    ),
+    "bf16",
 )
 # What stages are named after: ACT in each type, and the other policies.
 _SUBJECTS = (*_TYPES, *_TYPE_OF_POLICY)

@@ -187,12 +187,24 @@ class WallXPipeline(Pipeline):
         return self.preprocess(raw)
 
 
+class LingBotPipeline(Pipeline):
+    """As in LeRobot, all its weights have `dtype`, and the task is encoded once an episode."""
+
+    def move_policy(self) -> None:
+        super().move_policy()
+        self.policy.dtype, self.policy.config.device = self.dtype, str(self.device)
+
+    def normalise(self, raw: Batch) -> Batch:
+        return self.preprocess(raw)
+
+
 _PIPELINES: dict[str, type[Pipeline]] = {
     "act": ActPipeline,
     "eo1": HostPipeline,
     "evo1": HostPipeline,
     "fastwam": FastWamPipeline,
     "groot": GrootPipeline,
+    "lingbot_va": LingBotPipeline,
     "molmoact2": HostPipeline,
     "vla_jepa": JepaPipeline,
     "wall_x": WallXPipeline,

@@ -69,7 +69,7 @@ def lines_of(file):
 
 @pytest.mark.parametrize("policy_type", policy_types())
 def test_every_step_has_its_lines_and_every_node_is_accounted_for(exported, ask, policy_type):
-    bundle, lines = exported(policy_type)
+    bundle, lines = exported(policy_type, "fp32")
     description = ask("inspect", bundle, "--steps")
     steps, removed = description["steps"], description["removed_sources"]
     for step in steps:

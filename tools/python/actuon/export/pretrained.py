@@ -32,7 +32,7 @@ class Pretrained:
                 raise FileNotFoundError(f"{self.located(name)} has no {place.name}")
             return kind.from_pretrained(Path(path).parent)
 
-    def tokenizer(self, name: str | None) -> Any:
+    def tokenizer(self, name: str | None, subfolder: str = "") -> Any:
         from transformers import AutoTokenizer
 
         if self.tokenizer_folder is not None:
@@ -46,7 +46,9 @@ class Pretrained:
             f"cannot get the tokenizer {name}. Give a folder that holds it with --tokenizer, or, "
             "if it is gated, accept its terms on the Hugging Face Hub and run `hf auth login`"
         ):
-            return AutoTokenizer.from_pretrained(self.located(name), trust_remote_code=False)
+            return AutoTokenizer.from_pretrained(
+                self.located(name), subfolder=subfolder, trust_remote_code=False
+            )
 
     def processor(self, kind: Any, name: str) -> Any:
         """`kind` is a class of `transformers` that prepares images, and perhaps text with them."""

@@ -96,9 +96,11 @@ def tracing_vae() -> Iterator[None]:
 
 def _normalise_channels(norm: Any, values: Tensor) -> Tensor:
     """Dividing by the length and multiplying by the root of the count is an RMS norm."""
-    rows = values.movedim(1, -1)
+    rows = values.permute(0, *range(2, values.ndim), 1)
     mean_square = rows.pow(2).mean(-1, keepdim=True) + _LEAST_LENGTH**2 / rows.shape[-1]
-    result: Tensor = (rows * mean_square.rsqrt() * norm.gamma.flatten()).movedim(-1, 1)
+    result: Tensor = (rows * mean_square.rsqrt() * norm.gamma.flatten()).permute(
+        0, -1, *range(1, values.ndim - 1)
+    )
     return result
 
 

@@ -97,7 +97,7 @@ def _add_product(bias: Tensor, left: Tensor, right: Tensor, beta: Any = 1, alpha
     return left @ right + bias if beta == alpha == 1 else NotImplemented
 
 
-def _flip(value: Tensor, dims: Sequence[int]) -> Tensor:
+def flipped(value: Tensor, dims: Sequence[int]) -> Tensor:
     for axis in dims:
         value = value.index_select(axis, torch.arange(value.size(axis) - 1, -1, -1))
     return value
@@ -181,7 +181,7 @@ _OURS: Decompositions = {
     aten.mul.Scalar: lambda value, other: value * other,
     aten.div.Scalar: lambda value, other: value / other,
     aten.squeeze.dims: lambda value, dim: value.reshape(_squeezed(value.shape, dim)),
-    aten.flip.default: _flip,
+    aten.flip.default: flipped,
     aten.conv1d.padding: _padded_convolution,
     aten.conv2d.padding: _padded_convolution,
     aten.max_pool1d.default: _max_pool_1d,
