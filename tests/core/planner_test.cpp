@@ -74,6 +74,30 @@ TEST_CASE("parallel branches share bytes only when they run one by one") {
   CHECK(Planned(branches, {StepOrder::Concurrent}).plan.bytes == 4 * 64 + 3 * 4096);
 }
 
+TEST_CASE("a trunk reuses its bytes, however many branches leave it for good") {
+  constexpr std::size_t kLayers = 100;
+  constexpr std::int64_t kElements = 1024;
+  ProgramBuilder builder;
+  View value = builder.add_tensor(BufferKind::Input, {kElements});
+  for (std::size_t layer = 0; layer < kLayers; ++layer) {
+    const View keys = add_reader(builder, {value}, kElements);
+    add_reader(builder, {keys}, 16, BufferKind::Output);
+    std::vector<View> heads(20);
+    for (View& head : heads) {
+      head = add_reader(builder, {keys}, kElements);
+    }
+    value = heads[0];
+    for (const View& head : heads) {
+      value = add_reader(builder, {value, head}, kElements);
+    }
+  }
+  // The keys stay, since the trunk does not wait for their copies. All else is one layer's.
+  const std::size_t buffers =
+      Planned(builder, {StepOrder::Concurrent}).plan.bytes / (4 * kElements);
+  CHECK(buffers > kLayers);
+  CHECK(buffers < kLayers + 30);
+}
+
 constexpr std::size_t kSteps = 150;
 using Steps = std::bitset<kSteps>;
 
