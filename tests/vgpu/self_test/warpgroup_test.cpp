@@ -24,10 +24,10 @@ float element_at(int row, int k) {
 struct Product {
   CUresult run() {
     Gpu gpu;
-    std::vector<std::uint16_t> matrix;
+    std::vector<std::uint16_t> matrix(std::size_t{kRows} * kDepth);
     for (int index = 0; index < kRows * kDepth; ++index) {
-      matrix.push_back(std::bit_cast<std::uint32_t>(element_at(index / kDepth, index % kDepth)) >>
-                       16);
+      const float element = element_at(index / kDepth, index % kDepth);
+      matrix[index] = std::bit_cast<std::uint32_t>(element) >> 16;
     }
     const cuuint64_t sizes[] = {kDepth, claimed_rows, 1};
     const cuuint64_t strides[] = {row_bytes, row_bytes * claimed_rows};
