@@ -16,6 +16,7 @@ from safetensors.torch import save_file
 from transformers import Qwen3VLConfig, Qwen3VLForConditionalGeneration
 
 import actuon
+from actuon.export.draws import recording
 from actuon.export.standard_cases.case import _statistics
 from tests.tools.python.export import text_policies
 from tests.tools.python.export.helpers import LIMIT, play_on_cuda
@@ -123,6 +124,15 @@ def exported(case, folder, **options):
 def assert_gives_lerobots_actions(case, backend):
     with actuon.Policy(case.bundle, backend=backend, timeout=600) as policy:
         assert case.lerobot.distance(case.play(policy), case.actions) <= LIMIT
+
+
+def assert_same_chunk(lerobot, bundle, task, seen):
+    lerobot.task = task
+    with recording() as noise:
+        expected = lerobot.predict_chunk(seen)
+    with actuon.Policy(bundle, backend="cpu") as policy:
+        policy.reset(task=task)
+        assert lerobot.distance(policy.predict_chunk(seen, noise), expected) <= LIMIT
 
 
 def assert_gives_them_on_cuda(case, environment, folder):

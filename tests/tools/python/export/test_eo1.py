@@ -2,11 +2,8 @@
 
 import pytest
 
-import actuon
-from actuon.export.draws import recording
 from actuon.export.standard_cases import CASES
 from tests.tools.python.export import qwen_policies
-from tests.tools.python.export.helpers import LIMIT
 from tests.tools.python.export.qwen_policies import changed
 from tests.tools.python.export.text_policies import FIXED_TASK
 
@@ -46,12 +43,7 @@ def test_the_tasks_have_three_lengths_and_each_input_moves_the_actions(plain):
 
 @pytest.mark.parametrize("task", ["", "7" * 48], ids=["all padding", "no padding"])
 def test_the_shortest_and_the_longest_task_give_lerobots_chunk(plain, task):
-    plain.lerobot.task = task
-    with recording() as noise:
-        expected = plain.lerobot.predict_chunk(plain.seen[0])
-    with actuon.Policy(plain.bundle, backend="cpu") as policy:
-        policy.reset(task=task)
-        assert plain.lerobot.distance(policy.predict_chunk(plain.seen[0], noise), expected) <= LIMIT
+    qwen_policies.assert_same_chunk(plain.lerobot, plain.bundle, task, plain.seen[0])
 
 
 @pytest.mark.full

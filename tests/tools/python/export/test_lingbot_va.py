@@ -19,7 +19,7 @@ from torch import nn
 
 import actuon
 from actuon.export import export_policy
-from actuon.export.draws import recording, supplying
+from actuon.export.draws import supplying
 from actuon.export.original import Original
 from actuon.export.parameters import without_weights
 from actuon.export.pretrained import Pretrained
@@ -28,7 +28,7 @@ from actuon.export.standard_cases import CASES, make_checkpoint, make_observatio
 from tests.tools.python.export import test_adapters
 from tests.tools.python.export.helpers import LIMIT, LeRobot, play_on_cuda
 from tests.tools.python.export.qwen_policies import changed
-from tests.tools.python.export.text_policies import FIXED_TASK, TASKS
+from tests.tools.python.export.text_policies import FIXED_TASK, TASKS, acted_out
 
 REDUCED = CASES["lingbot_va-reduced"]
 THREE_CAMERAS = {"head": (24, 30), "left": (20, 26), "right": (16, 16)}
@@ -110,18 +110,7 @@ class Exported:
             [tasks[1], *seen[3 : self.first + 5]],
             [tasks[2], seen[-1]],
         ]
-        self.episodes, self.actions = [], []
-        generator = torch.Generator().manual_seed(1)
-        for script in scripts:
-            self.lerobot.reset()
-            self.episodes.append([])
-            for event in script:
-                if isinstance(event, str):
-                    self.lerobot.task = event
-                else:
-                    with recording(generator) as noise:
-                        self.actions.append(self.lerobot.step(event))
-                self.episodes[-1].append(event if isinstance(event, str) else (event, noise))
+        self.episodes, self.actions = acted_out(self.lerobot, scripts)
 
     def play(self, backend):
         actions = []

@@ -13,7 +13,6 @@ from safetensors.torch import load_file
 
 import actuon
 from actuon.export import export_policy
-from actuon.export.draws import recording
 from actuon.export.original import Original
 from actuon.export.parameters import without_weights
 from actuon.export.pretrained import Pretrained
@@ -21,8 +20,7 @@ from actuon.export.recipe import find_recipe
 from actuon.export.standard_cases import CASES, make_checkpoint
 from actuon.export.standard_cases.wall_x import experts
 from tests.tools.python.export import qwen_policies
-from tests.tools.python.export.helpers import LIMIT
-from tests.tools.python.export.qwen_policies import changed
+from tests.tools.python.export.qwen_policies import assert_same_chunk, changed
 from tests.tools.python.export.text_policies import SPARE
 
 REDUCED = CASES["wall_x-reduced"]
@@ -67,15 +65,6 @@ def editing(path):
     contents = json.loads(path.read_text())
     yield contents
     path.write_text(json.dumps(contents))
-
-
-def assert_same_chunk(lerobot, bundle, task, seen):
-    lerobot.task = task
-    with recording() as noise:
-        expected = lerobot.predict_chunk(seen)
-    with actuon.Policy(bundle, backend="cpu") as policy:
-        policy.reset(task=task)
-        assert lerobot.distance(policy.predict_chunk(seen, noise), expected) <= LIMIT
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])

@@ -245,6 +245,24 @@ def observations_without_ties(case, checkpoint, seeds):
     return observations
 
 
+def acted_out(lerobot, scripts):
+    """Gives the episodes, in which each observation has its draws, and LeRobot's actions."""
+    episodes, actions = [], []
+    generator = torch.Generator().manual_seed(1)
+    for script in scripts:
+        lerobot.reset()
+        episodes.append([])
+        for event in script:
+            if isinstance(event, str):
+                lerobot.task = event
+                episodes[-1].append(event)
+                continue
+            with recording(generator) as noise:
+                actions.append(lerobot.step(event))
+            episodes[-1].append((event, noise))
+    return episodes, actions
+
+
 class Exported:
     """A variant's bundle, and what LeRobot draws and does in two episodes.
 
@@ -268,19 +286,7 @@ class Exported:
             [self.tasks[0], *self.seen[:2], self.tasks[1], *self.seen[2:7]],
             [self.tasks[2], *self.seen[7:]],
         ]
-        self.episodes, self.actions = [], []
-        generator = torch.Generator().manual_seed(1)
-        for script in scripts:
-            self.lerobot.reset()
-            self.episodes.append([])
-            for event in script:
-                if isinstance(event, str):
-                    self.lerobot.task = event
-                    self.episodes[-1].append(event)
-                    continue
-                with recording(generator) as noise:
-                    self.actions.append(self.lerobot.step(event))
-                self.episodes[-1].append((event, noise))
+        self.episodes, self.actions = acted_out(self.lerobot, scripts)
         self.ticks = [each for events in self.episodes for each in events if len(each) == 2]
 
     def play(self, policy):
